@@ -1,0 +1,41 @@
+package snapshot
+
+import "time"
+
+// Verdict says what is wrong, who is to blame, and how ranktop knows.
+type Verdict struct {
+	Kind     Kind      `json:"kind"`
+	At       time.Time `json:"at"`
+	Summary  string    `json:"summary"`
+	Culprits []Culprit `json:"culprits"`
+	// Evidence holds further sentences, the way out among them.
+	Evidence []string `json:"evidence,omitempty"`
+	// LastLines is the end of the first culprit's output, and Log the file that has all of it.
+	LastLines []string `json:"last_lines,omitempty"`
+	Log       string   `json:"log,omitempty"`
+}
+
+// Culprit is a worker to blame, with its innermost frame in the user's own code.
+type Culprit struct {
+	ID   int    `json:"id"`
+	Role string `json:"role"`
+	Rank int    `json:"rank"`
+	Host string `json:"host"`
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+}
+
+// Kind is the sort of a verdict.
+type Kind string
+
+// The kinds of verdict.
+const (
+	Crash     Kind = "crash"
+	Timeout   Kind = "timeout"
+	Memory    Kind = "memory"
+	HostFault Kind = "host"
+	Hang      Kind = "hang"
+	Input     Kind = "input"
+	Straggler Kind = "straggler"
+	Stall     Kind = "stall" // others wait for a rank that is working: a note, not an alarm
+)

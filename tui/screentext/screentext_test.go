@@ -1,0 +1,30 @@
+package screentext
+
+import (
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestOnlyColoursPass(t *testing.T) {
+	const line = "\x1b[31mred\x1b[2J\x1b]0;title\a\x1b]52;c;eA==\x1b\\\u009b\t日本\b\x1b[?1049h"
+	require.Equal(t, "\x1b[31mred\t日本\x1b[m", Coloured(line))
+	require.Equal(t, "red\t日本", Bare(line))
+}
+
+func TestCurrent(t *testing.T) {
+	require.Equal(t, "20%", Current("\r10%\r20%\r"))
+	require.Equal(t, "plain", Current("plain"))
+}
+
+func FuzzBare(f *testing.F) {
+	f.Add("a\x1b[1mb\x1bP1$r\x1b\\\x1b]0;é\xc2\x9c\xff")
+	f.Fuzz(func(t *testing.T, line string) {
+		bare := Bare(line)
+		require.True(t, utf8.ValidString(bare))
+		require.False(t, strings.ContainsFunc(bare, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }))
+	})
+}
