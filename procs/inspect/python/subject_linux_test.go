@@ -1,0 +1,88 @@
+package python
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"ranktop/testdata/need"
+)
+
+// environments maps each tested environment to its version.
+var environments = map[string]string{
+	"py39": "3.9", "py310": "3.10", "py311": "3.11", "py312": "3.12",
+	"py313": "3.13", "py314": "3.14", "py313t": "3.13t", "py314t": "3.14t",
+}
+
+// debian is not position-independent, and is stripped.
+const debian = "/usr/bin/python3"
+
+func forEachPython(t *testing.T, test func(t *testing.T, python string)) {
+	for name := range environments {
+		t.Run(name, func(t *testing.T) { test(t, need.Python(t, name)) })
+	}
+	t.Run("debian", func(t *testing.T) { test(t, need.Program(t, debian)) })
+}
+
+// subject is a running testdata/python/subject.py, with its own account of its threads.
+type subject struct {
+	PID     int
+	Threads []Thread
+	command *exec.Cmd
+	stdin   io.WriteCloser
+}
+
+func scene(python string, arguments ...string) *exec.Cmd {
+	return exec.Command(python, append([]string{need.Testdata("python", "subject.py")}, arguments...)...)
+}
+
+func start(t testing.TB, command *exec.Cmd) subject {
+	t.Helper()
+	s := subject{command: command}
+	command.Stderr = os.Stderr
+	stdout, err := command.StdoutPipe()
+	require.NoError(t, err)
+	s.stdin, err = command.StdinPipe()
+	require.NoError(t, err)
+	require.NoError(t, command.Start())
+	t.Cleanup(s.end)
+	line, err := bufio.NewReader(stdout).ReadBytes('\n')
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(line, &s))
+	return s
+}
+
+func (s subject) end() {
+	s.stdin.Close()
+	_ = s.command.Wait()
+}
+
+func (s subject) open(t testing.TB) *Interpreter {
+	t.Helper()
+	in, err := Open(s.PID)
+	require.NoError(t, err)
+	return in
+}
+
+// requireAgreement compares the stacks read from outside with the subject's own.
+func (s subject) requireAgreement(t *testing.T, in *Interpreter) {
+	t.Helper()
+	for range 2 { // the second call fetches ahead
+		threads, err := in.Threads()
+		require.NoError(t, err)
+		require.Len(t, threads, len(s.Threads)+1, "the parked threads and the one that reports")
+		require.True(t, threads[0].Main)
+		byID := map[int]Thread{}
+		for _, thread := range threads {
+			byID[thread.ID] = thread
+		}
+		for _, want := range s.Threads {
+			require.Equal(t, want, byID[want.ID])
+		}
+	}
+}
