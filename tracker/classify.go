@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"ranktop/tracker/dmlc"
+	"ranktop/tracker/pmi"
 	"ranktop/tracker/roster"
+	"ranktop/tracker/tcpstore"
 )
 
 const (
@@ -35,6 +37,10 @@ func (t *Tracker) serve(conn net.Conn) {
 	switch head {
 	case dmlc.Magic:
 		speak = t.speakDMLC
+	case tcpstore.Head:
+		speak = func(conn net.Conn) (Protocol, error) { return Torch, t.store.Serve(conn) }
+	case pmi.Head:
+		speak = func(conn net.Conn) (Protocol, error) { return PMI, t.pmi.Serve(t.ctx, conn) }
 	default:
 		t.strangers.note(conn, "", fmt.Sprintf("sent unknown bytes %q", head))
 		return

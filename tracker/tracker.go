@@ -9,8 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"ranktop/tracker/pmi"
 	"ranktop/tracker/rabit"
 	"ranktop/tracker/roster"
+	"ranktop/tracker/tcpstore"
 	"ranktop/tracker/xgboost"
 )
 
@@ -31,6 +33,8 @@ type Tracker struct {
 
 	rabit   *rabit.Server
 	xgboost *xgboost.Server
+	store   *tcpstore.Server
+	pmi     *pmi.Server
 
 	mu    sync.Mutex
 	conns map[net.Conn]bool // true while one is known to be silent
@@ -50,7 +54,7 @@ func Serve(l net.Listener, c Config) *Tracker {
 	job := roster.Job{Addresses: c.Addresses, Owner: c.Owner, Report: c.Report}
 	t := &Tracker{
 		config: c, listener: l, conns: map[net.Conn]bool{}, strangers: strangers{report: c.Report},
-		rabit: rabit.New(job), xgboost: xgboost.New(job),
+		rabit: rabit.New(job), xgboost: xgboost.New(job), store: tcpstore.New(job), pmi: pmi.New(job),
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.running.Go(t.accept)
@@ -78,12 +82,14 @@ func (t *Tracker) Close() {
 func (t *Tracker) Forget(rank int) {
 	t.rabit.Forget(rank)
 	t.xgboost.Forget(rank)
+	t.store.Forget(rank)
+	t.pmi.Forget(rank)
 }
 
 // Waits lists, by rank, the workers that are blocked at the tracker now.
 // Callers must not change a Wait's Missing, which several may share.
 func (t *Tracker) Waits() []Wait {
-	waits := slices.Concat(t.rabit.Waits(), t.xgboost.Waits())
+	waits := slices.Concat(t.rabit.Waits(), t.xgboost.Waits(), t.store.Waits(), t.pmi.Waits())
 	slices.SortStableFunc(waits, func(a, b Wait) int { return cmp.Compare(a.Rank, b.Rank) })
 	return waits
 }

@@ -3,11 +3,14 @@ package roster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"sync"
 )
+
+var errDied = errors.New("the worker died")
 
 // Claim is what a joining client says of itself.
 type Claim struct {
@@ -37,7 +40,7 @@ type Seat struct {
 	roster    *Roster
 	taskID    string
 	ctx       context.Context
-	end       context.CancelFunc
+	end       context.CancelCauseFunc
 	placed    chan struct{} // closed once Rank is set
 	connected bool          // the connection that took the seat is still open
 	waitsFor  string        // set while it is in the meeting
@@ -67,9 +70,9 @@ func (r *Roster) Join(ctx context.Context, c *Conn, claim Claim, serve func(cont
 	owner := r.Known(r.Owner(c.Socket, Hint{Rank: r.Known(number)}))
 
 	seat := &Seat{Rank: NoRank, roster: r, taskID: claim.TaskID, placed: make(chan struct{}), connected: true}
-	seat.ctx, seat.end = context.WithCancel(ctx)
+	seat.ctx, seat.end = context.WithCancelCause(ctx)
 	if err := r.take(seat, claim, owner, r.Known(number)); err != nil {
-		seat.end()
+		seat.end(nil)
 		r.Tell(Refused, owner, fmt.Sprintf("%s %v", describe(c, owner), err), 0)
 		return
 	}
@@ -108,29 +111,36 @@ func (r *Roster) Rejoin(c *Conn, claim Claim, serve func(context.Context, *Seat)
 
 // Leave frees the rank of a worker that said goodbye.
 func (r *Roster) Leave(rank int) {
-	if r.Forget(rank) {
+	if seat := r.seatOf(rank); seat != nil {
+		r.release(seat)
 		r.Tell(Left, rank, "", 0)
 	}
 }
 
-// Forget frees a rank, and reports whether it was taken.
-func (r *Roster) Forget(rank int) bool {
-	seat := r.seatOf(rank)
-	if seat == nil {
-		return false
+// Forget frees the rank of a worker that has died, and closes its connections.
+func (r *Roster) Forget(rank int) {
+	if seat := r.seatOf(rank); seat != nil {
+		seat.end(errDied)
+		r.release(seat)
 	}
+}
+
+func (r *Roster) release(seat *Seat) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.vacate(seat)
-	return true
 }
 
 // Alive reports whether the worker still holds its rank.
 func (s *Seat) Alive() bool { return s.ctx.Err() == nil }
 
-// run calls serve, and interrupts its reads and writes if the seat ends.
+// run calls serve, and interrupts its reads and writes if the worker dies.
 func (s *Seat) run(c *Conn, serve func(context.Context, *Seat) bool) bool {
-	defer context.AfterFunc(s.ctx, func() { c.Socket.Close() })()
+	defer context.AfterFunc(s.ctx, func() {
+		if errors.Is(context.Cause(s.ctx), errDied) {
+			c.Socket.Close()
+		}
+	})()
 	return serve(s.ctx, s)
 }
 
@@ -183,7 +193,7 @@ func (r *Roster) take(seat *Seat, claim Claim, owner, number int) error {
 		return err
 	}
 	if owner != NoRank && claim.Rank >= 0 && claim.Rank != owner {
-		return fmt.Errorf("claims rank %d", claim.Rank)
+		return fmt.Errorf("claims to be rank %d", claim.Rank)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -255,7 +265,7 @@ func (r *Roster) place(seat *Seat, rank int) {
 }
 
 func (r *Roster) vacate(seat *Seat) {
-	seat.end()
+	seat.end(nil)
 	if seat.Rank == NoRank {
 		r.unplaced = slices.DeleteFunc(r.unplaced, func(s *Seat) bool { return s == seat })
 	} else if r.seats[seat.Rank] == seat {
