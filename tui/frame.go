@@ -1,0 +1,105 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ranktop/supervisor/snapshot"
+)
+
+func (m *model) View() string {
+	if m.width <= 0 || m.height <= 0 { // a serial line, or a pty that nobody has sized
+		m.width, m.height = 80, 24
+	}
+	lines := m.top()
+	height := max(m.height-len(lines)-1, 1)
+	lines = append(lines, exactly(m.current().draw(m, height), height)...)
+	lines = exactly(append(lines, m.bottom()), m.height)
+	if m.dialog != nil {
+		m.dialog.drawOver(lines, m.width)
+	}
+	for i := range lines {
+		lines[i] = clip(lines[i], m.width)
+	}
+	return m.display.adapt(strings.Join(lines, "\n"))
+}
+
+// top is what stands above every view of a run.
+func (m *model) top() []string {
+	return append([]string{m.header()}, m.banner()...)
+}
+
+func (m *model) header() string {
+	run := m.run
+	left := " " + bold.on(bare(run.Name)) + "  " + (bold + stateStyle(string(run.State))).on(bare(string(run.State)))
+	if run.ExitCode != nil && *run.ExitCode != 0 {
+		left += faint.on(" exit " + number(*run.ExitCode))
+	}
+	if m.paused() {
+		left += " " + (reverse + yellow).on(" display paused ")
+	}
+	facts := []string{elapsed(&run.Header, m.clock()), "attempt " + number(max(run.Attempt, 1))}
+	if t := run.Tracker; t != nil {
+		if t.Joined > 0 {
+			facts = append(facts, fmt.Sprintf("%d/%d joined", t.Joined, t.Size))
+		}
+		facts = append(facts, faint.on(bare(cmp.Or(t.Protocol, "tracker")+" "+t.Address)))
+	}
+	if run.MaxRestarts > 0 {
+		facts = append(facts, faint.on(fmt.Sprintf("%d of %d restarts used", run.Restarts, run.MaxRestarts)))
+	}
+	for ; len(facts) > 0; facts = facts[:len(facts)-1] {
+		if line := left + "  " + dotted(slices.Clone(facts)...); widthOf(line) < m.width {
+			return line
+		}
+	}
+	return left
+}
+
+// banner says what is wrong or awaited, whichever view or filter is on.
+func (m *model) banner() []string {
+	var lines []string
+	if v := m.run.Verdict; v != nil {
+		for i, sentence := range strings.Split(v.Summary, "\n") {
+			lead := verdictBadge(v.Kind)
+			if i > 0 {
+				lead = spaces(widthOf(lead))
+			}
+			lines = append(lines, wrap(lead, bare(sentence), m.width)...)
+		}
+		if most := min(max(m.height/4, 2), 4); len(lines) > most {
+			lines = lines[:most]
+			lines[most-1] = clip(lines[most-1], m.width-1) + "…"
+		}
+	}
+	if waiting := dotted(bare(m.run.Waiting), m.timeLeft(m.run.Deadline)); waiting != "" {
+		lines = append(lines, " "+yellow.on("○ ")+waiting)
+	}
+	if m.run.DroppedBytes > 0 {
+		lines = append(lines, yellow.on(" "+size(m.run.DroppedBytes)+" of output could not be stored: is the disk full?"))
+	}
+	return lines
+}
+
+func verdictBadge(kind snapshot.Kind) string {
+	return " " + (bold + reverse + verdictStyle(kind)).on(" "+bare(string(kind))+" ") + " "
+}
+
+func (m *model) timeLeft(deadline *snapshot.Deadline) string {
+	if deadline == nil {
+		return ""
+	}
+	return countdown(deadline, m.clock()) + " left"
+}
+
+func (m *model) bottom() string {
+	switch {
+	case m.entry != nil:
+		return m.entry.draw(m.width)
+	case m.now.Before(m.notice.until):
+		return " " + m.notice.style.on(bare(m.notice.text))
+	}
+	return m.hints()
+}

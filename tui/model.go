@@ -1,0 +1,79 @@
+package tui
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+)
+
+// model is the state of the whole interface. Only Bubble Tea's event loop touches it.
+type model struct {
+	options Options
+	display display
+	ctx     context.Context
+	send    func(tea.Msg)
+	start   tea.Cmd
+	failure error
+	lent    atomic.Bool // another program has the terminal, and its Ctrl-C
+
+	width, height int
+	now           time.Time
+
+	view   viewID
+	trail  []viewID // where Esc leads, nearest last
+	dialog *dialog
+	entry  *entry
+	notice notice
+	help   document
+
+	session
+}
+
+// change is a message from the background: a step to take in the event loop.
+type change func(*model) tea.Cmd
+
+// notice is a passing remark in the bottom line.
+type notice struct {
+	text  string
+	style style
+	until time.Time
+}
+
+const noticeTime = 6 * time.Second
+
+func newModel(o Options) *model {
+	return &model{options: o, display: detectDisplay(), now: time.Now()}
+}
+
+func (m *model) Init() tea.Cmd { return tea.Batch(m.start, nextSecond()) }
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	m.now = time.Now()
+	var cmd tea.Cmd
+	switch msg := msg.(type) {
+	case tea.KeyMsg:
+		cmd = m.keysTyped(msg)
+	case tea.WindowSizeMsg:
+		m.width, m.height = msg.Width, msg.Height
+	case change:
+		cmd = msg(m)
+	}
+	return m, cmd
+}
+
+// nextSecond moves the clocks and countdowns.
+func nextSecond() tea.Cmd {
+	return tea.Every(time.Second, func(time.Time) tea.Msg {
+		return change(func(*model) tea.Cmd { return nextSecond() })
+	})
+}
+
+func (m *model) say(text string) {
+	m.notice = notice{text, bold, m.now.Add(noticeTime)}
+}
+
+func (m *model) complain(text string) {
+	m.notice = notice{text, bold + yellow, m.now.Add(noticeTime)}
+}
