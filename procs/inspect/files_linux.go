@@ -12,7 +12,7 @@ type openFiles struct {
 	sockets   []uint32           // inodes
 	positions map[openFile]int64 // in regular files
 	written   int64              // by write calls of any kind
-	dirtied   int64              // bytes bound for storage
+	storage   fileBytes          // fetched from storage, and bound for it
 }
 
 type openFile struct {
@@ -20,17 +20,19 @@ type openFile struct {
 	path string
 }
 
-// read reports whether the process has written to a regular file since the
-// last time. The kernel counts bytes bound for storage, but none for tmpfs and
-// some network file systems; there, the position in the file tells.
-func (f *openFiles) read(pid int) (wrote bool) {
+type fileBytes struct{ read, written int64 }
+
+// read returns the bytes moved in regular files since the last time. The kernel
+// counts those of storage, but none for cached reads, tmpfs and some network
+// file systems; there, the position in the file tells.
+func (f *openFiles) read(pid int) fileBytes {
 	counters, _ := readProc(procPath(pid, "io"))
 	next := openFiles{
 		positions: map[openFile]int64{},
 		written:   number(counters, "wchar:"),
-		dirtied:   number(counters, "write_bytes:"),
+		storage:   fileBytes{number(counters, "read_bytes:"), number(counters, "write_bytes:")},
 	}
-	wrote = next.dirtied > f.dirtied
+	var advanced fileBytes
 	for _, fd := range numbered(procPath(pid, "fd")) {
 		target := descriptorTarget(pid, fd)
 		if inode, ok := socketInode(target); ok {
@@ -40,14 +42,21 @@ func (f *openFiles) read(pid int) (wrote bool) {
 			flags, _ := strconv.ParseInt(value(info, "flags:"), 8, 64)
 			file, position := openFile{fd, target}, number(info, "pos:")
 			next.positions[file] = position
-			// Another process may have moved a position that it shares with this one.
-			if flags&unix.O_ACCMODE != unix.O_RDONLY && position != f.positions[file] && next.written > f.written {
-				wrote = true
+			before, wasOpen := f.positions[file]
+			if flags&unix.O_ACCMODE != unix.O_RDONLY {
+				advanced.written += max(0, position-before)
+			} else if wasOpen { // to open a file again and again is to poll it
+				advanced.read += max(0, position-before)
 			}
 		}
 	}
+	moved := fileBytes{
+		read: max(advanced.read, next.storage.read-f.storage.read),
+		// Storage counts whole pages, and another process may move a shared position.
+		written: max(0, min(max(advanced.written, next.storage.written-f.storage.written), next.written-f.written)),
+	}
 	*f = next
-	return wrote
+	return moved
 }
 
 // isRegular judges by the path alone, as a stat call could block for good.

@@ -31,15 +31,15 @@ type subject struct {
 func start(t testing.TB, program string, args ...string) subject {
 	t.Helper()
 	cmd := exec.Command(program, args...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Stderr = os.Stderr
 	stdin, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		for _, p := range Tree(cmd.Process.Pid) {
+			_ = p.Signal(syscall.SIGKILL)
+		}
 		_ = cmd.Wait()
 	})
 	return subject{cmd.Process.Pid, stdin, bufio.NewReader(stdout)}

@@ -12,6 +12,7 @@ type Libraries struct {
 	MPI     bool // of any make
 	OpenMPI bool
 	Torch   bool
+	CUDA    bool // the driver
 }
 
 // note takes in one shared library, by its path or name.
@@ -24,7 +25,9 @@ func (l *Libraries) note(library string) {
 		l.XGBoost = true
 	case "libtorch", "libtorch_cpu":
 		l.Torch = true
-	case "libmpich", "libmpichfort", "libmpifort":
+	case "libcuda":
+		l.CUDA = true
+	case "libmpi_abi", "libmpich", "libmpichfort", "libmpifort":
 		l.MPI = true
 	case "libmpi", "libmpi_mpifh":
 		// MPICH and its kin share ABI version 12; Open MPI 2 has 20, and later ones 40.

@@ -27,10 +27,9 @@ func (w *LibraryWatch) Look(root int) Libraries {
 		}
 		now := w.seen[pid]
 		if cpu != now.cpu {
-			status, _ := readProc(procPath(pid, "status"))
-			code := number(status, "VmLib:")
+			code := librarySize(pid)
 			if code != now.code {
-				w.readMaps(pid)
+				w.found.readMaps(pid)
 			}
 			now = loaded{cpu: cpu, code: code, children: Children(pid)}
 		}
@@ -41,11 +40,16 @@ func (w *LibraryWatch) Look(root int) Libraries {
 	return w.found
 }
 
-func (w *LibraryWatch) readMaps(pid int) {
+func librarySize(pid int) int64 {
+	status, _ := readProc(procPath(pid, "status"))
+	return number(status, "VmLib:")
+}
+
+func (l *Libraries) readMaps(pid int) {
 	maps, _ := readProc(procPath(pid, "maps"))
 	for line := range bytes.Lines(maps) {
 		if at := bytes.IndexByte(line, '/'); at >= 0 && bytes.Contains(line[:at], []byte(" r-xp ")) {
-			w.found.note(string(bytes.TrimSpace(line[at:])))
+			l.note(string(bytes.TrimSpace(line[at:])))
 		}
 	}
 }

@@ -17,16 +17,23 @@ type Sampler struct {
 	ports     map[uint32]int // of listening sockets, by inode
 	portsAged bool           // some process has run since ports was read
 	forks     forkMeter
+	measured  time.Time // by Usage, unless Observe has come since
+	sources   sources
 }
 
 // NewSampler returns a Sampler that has seen nothing.
-func NewSampler() *Sampler { return &Sampler{trees: map[int]*tree{}} }
+func NewSampler() *Sampler { return &Sampler{trees: map[int]*tree{}, sources: sources{}} }
 
 // tree is one worker's processes.
 type tree struct {
 	members []*member // oldest first
 	cpu     time.Duration
+	files   fileBytes
 	wrote   time.Time
+
+	changed     bool // since observation
+	observation Observation
+	connections map[uint32]tcpSocket // as of observation, by inode
 }
 
 // member is a process as it was when it had last run.
@@ -36,6 +43,7 @@ type member struct {
 	cpu    time.Duration
 	files  openFiles
 	memory memory
+	watch  watch
 }
 
 // Usage measures each worker. It is meant to be called about once a second.
@@ -43,6 +51,7 @@ func (s *Sampler) Usage(trees map[int][]int) map[int]Usage {
 	const writingLasts = 3 * time.Second
 	now := time.Now()
 	s.refresh(now, trees)
+	s.measured = now
 	s.readPorts()
 	s.forks.measure(now, s.trees)
 	usages := make(map[int]Usage, len(s.trees))
@@ -71,11 +80,11 @@ func (s *Sampler) refresh(now time.Time, trees map[int][]int) {
 	for id, roots := range trees {
 		t := s.trees[id]
 		if t == nil {
-			t = &tree{}
+			t = &tree{changed: true}
 			s.trees[id] = t
 		}
 		if t.refresh(now, roots) {
-			s.portsAged = true
+			s.portsAged, t.changed = true, true
 		}
 	}
 }
@@ -91,9 +100,9 @@ func (s *Sampler) readPorts() {
 	}
 }
 
-// refresh reports whether any process has run. A member stays one for life,
+// refresh reports whether any process has run or gone. A member stays one for life,
 // even if its parent exits and nobody names it as a root.
-func (t *tree) refresh(now time.Time, roots []int) (ran bool) {
+func (t *tree) refresh(now time.Time, roots []int) (changed bool) {
 	// The CPU time of a child that comes and goes between two rounds shows only
 	// in what its parent has reaped. That of a known child is counted already.
 	var reaped time.Duration
@@ -106,15 +115,19 @@ func (t *tree) refresh(now time.Time, roots []int) (ran bool) {
 		stat, ok := readStat(procPath(m.PID, "stat"))
 		if !ok || stat.exited() || m.Start != 0 && stat.start != m.Start {
 			reaped -= m.cpu + m.stat.reaped
+			changed = changed || m.Start != 0
 			return false
 		}
-		ran = true
+		changed = true
 		t.cpu += max(0, cpu-m.cpu)
 		reaped += stat.reaped - m.stat.reaped
 		m.Start, m.stat, m.cpu = stat.start, stat, cpu
 		candidates = append(candidates, Children(m.PID)...)
 		m.memory.read(m.PID)
-		if m.files.read(m.PID) {
+		moved := m.files.read(m.PID)
+		t.files.read += moved.read
+		t.files.written += moved.written
+		if moved.written > 0 {
 			t.wrote = now
 		}
 		return true
@@ -134,5 +147,5 @@ func (t *tree) refresh(now time.Time, roots []int) (ran bool) {
 		}
 	}
 	t.cpu += max(0, reaped)
-	return ran
+	return changed
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,8 +19,12 @@ import (
 
 const (
 	tcpEstablished = 1
+	tcpConnecting  = 2
 	tcpListen      = 10
 )
+
+// diagInfo is INET_DIAG_INFO, the attribute that holds a struct tcp_info.
+const diagInfo = 2
 
 // socketID is struct inet_diag_sockid.
 type socketID struct {
@@ -40,11 +45,12 @@ type diagRequest struct {
 // tcpSocket is what the kernel answers about one socket.
 type tcpSocket struct {
 	Socket
-	state         uint8
-	local, remote netip.AddrPort
+	state          uint8
+	local, remote  netip.AddrPort
+	sent, received int64
 }
 
-// parseSocket reads a struct inet_diag_msg.
+// parseSocket reads a struct inet_diag_msg and its attributes.
 func parseSocket(message []byte) (tcpSocket, bool) {
 	const size = 72
 	if len(message) < size {
@@ -57,12 +63,25 @@ func parseSocket(message []byte) (tcpSocket, bool) {
 		}
 		return netip.AddrPortFrom(ip, binary.BigEndian.Uint16(port))
 	}
-	return tcpSocket{
+	socket := tcpSocket{
 		Socket: Socket{UID: int(binary.NativeEndian.Uint32(message[64:])), Inode: binary.NativeEndian.Uint32(message[68:])},
 		state:  message[1],
 		local:  end(message[4:], message[8:]),
 		remote: end(message[6:], message[24:]),
-	}, true
+	}
+	for rest := message[size:]; len(rest) >= unix.SizeofRtAttr; {
+		length, kind := int(binary.NativeEndian.Uint16(rest)), binary.NativeEndian.Uint16(rest[2:])
+		if length < unix.SizeofRtAttr || length > len(rest) {
+			break
+		}
+		const acked, received = unsafe.Offsetof(unix.TCPInfo{}.Bytes_acked), unsafe.Offsetof(unix.TCPInfo{}.Bytes_received)
+		if info := rest[unix.SizeofRtAttr:length]; kind == diagInfo && len(info) >= int(received)+8 {
+			socket.sent = int64(binary.NativeEndian.Uint64(info[acked:]))
+			socket.received = int64(binary.NativeEndian.Uint64(info[received:]))
+		}
+		rest = rest[min(len(rest), (length+3)&^3):]
+	}
+	return socket, true
 }
 
 // ask sends one request and returns the sockets in its answer.
@@ -115,9 +134,12 @@ func netlinkError(data []byte) error {
 	return syscall.Errno(-int32(binary.NativeEndian.Uint32(data)))
 }
 
-// dumpSockets returns the host's TCP sockets that are in one state.
-func dumpSockets(state uint8) ([]tcpSocket, error) {
-	request := diagRequest{Header: unix.NlMsghdr{Flags: unix.NLM_F_DUMP}, Family: unix.AF_INET, States: 1 << state}
+// dumpSockets returns the host's TCP sockets that are in these states.
+func dumpSockets(states ...uint8) ([]tcpSocket, error) {
+	request := diagRequest{Header: unix.NlMsghdr{Flags: unix.NLM_F_DUMP}, Family: unix.AF_INET, Extensions: 1 << (diagInfo - 1)}
+	for _, state := range states {
+		request.States |= 1 << state
+	}
 	four, err := request.ask()
 	if err != nil {
 		return nil, err

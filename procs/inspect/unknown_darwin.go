@@ -42,3 +42,12 @@ func (*Sampler) Usage(trees map[int][]int) map[int]Usage {
 	}
 	return usages
 }
+
+// Observe sees no process.
+func (*Sampler) Observe(trees map[int][]int) map[int]Observation {
+	observations := make(map[int]Observation, len(trees))
+	for id := range trees {
+		observations[id] = Observation{Unchanged: true}
+	}
+	return observations
+}
