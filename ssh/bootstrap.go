@@ -41,7 +41,7 @@ func (l *login) bootstrap(ctx context.Context, stream *Stream, loggedIn func()) 
 	sh := shell{stream, rand.Text()}
 	settings := fmt.Sprintf("rt_token=%s rt_version=%s rt_display=%s\nset --", sh.token, version, placeholderDisplay)
 	for _, arg := range l.args {
-		settings += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		settings += " " + quote(arg)
 	}
 	// Written before the login is through, the script costs no round trip.
 	if err := sh.run(settings + "\n" + startScript); err != nil {
@@ -61,6 +61,8 @@ func (l *login) bootstrap(ctx context.Context, stream *Stream, loggedIn func()) 
 	}
 	return l.install(ctx, sh, platformOf(rest))
 }
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 // install answers install.sh until a binary runs.
 func (l *login) install(ctx context.Context, sh shell, p platform) error {

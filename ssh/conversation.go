@@ -18,7 +18,8 @@ var errStaleQuestion = errors.New("the question is stale")
 
 // A conversation is the questions of one try, and the answers that they got.
 type conversation struct {
-	login *login
+	login   *login
+	started time.Time
 	// env sends the transport's questions here.
 	env []string
 	// end stops listening, and waits for the question in progress.
@@ -35,7 +36,7 @@ type given struct {
 }
 
 func (l *login) listenForQuestions(ctx context.Context, fail context.CancelCauseFunc) *conversation {
-	c := &conversation{login: l, end: func() {}, given: map[topic]given{}}
+	c := &conversation{login: l, started: time.Now(), end: func() {}, given: map[topic]given{}}
 	if !l.via.mayAsk || hasOwnAskpass() {
 		return c
 	}
@@ -117,7 +118,6 @@ func (c *conversation) ask(ctx context.Context, q question, about topic, first b
 	if d.options.Prompt == nil {
 		return c.decline(q, about, nil)
 	}
-	queued := time.Now()
 	if err := l.permits.acquire(ctx, d.person); err != nil {
 		return "", err
 	}
@@ -129,7 +129,8 @@ func (c *conversation) ask(ctx context.Context, q question, about topic, first b
 	}
 	// The server may have hung up by now. Or another login has since passed this
 	// same jump host, and may have left a ControlMaster that spares the user a code.
-	if !l.restarted && !l.bothered && (time.Since(queued) > staleAfter || d.answers.passedSince(about, queued)) {
+	stale := time.Since(c.started) > staleAfter || d.keywords()["controlpath"] && d.answers.passedSince(about, c.started)
+	if stale && !l.restarted && !l.bothered {
 		l.restarted = true
 		return "", errStaleQuestion
 	}

@@ -63,6 +63,7 @@ type Dialer struct {
 	options  Options
 	binaries *binaries
 	keywords func() map[string]bool // those that the ssh config uses
+	jobGPUs  func() map[string]int
 	answers  answers
 
 	closed context.Context
@@ -95,6 +96,7 @@ func NewDialer(options Options) *Dialer {
 		uploads: make(gate, uploadsAtOnce), person: make(gate, 1),
 		servers: map[string]gate{}, history: map[Target]history{},
 	}
+	d.jobGPUs = sync.OnceValue(d.askJobGPUs)
 	d.closed, d.close = context.WithCancel(context.Background())
 	return d
 }

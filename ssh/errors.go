@@ -92,7 +92,7 @@ var symptoms = []symptom{
 		"its host key has changed", "ask its administrator whether it should have, and only then remove the old key with ssh-keygen -R"},
 	{UnknownKey, []string{"Host key verification failed", hostKeyQuestion},
 		"its host key is not known", "run CHECK, compare the fingerprint and accept it, or add the key to known_hosts"},
-	{LoginRefused, []string{"Permission denied (", "Too many authentication failures"},
+	{LoginRefused, []string{"Permission denied (", "Too many authentication failures", "Access denied"},
 		"the login was refused", "check the user and key with CHECK; ssh-copy-id installs a key"},
 	{UnknownName, []string{"Could not resolve hostname", "Name or service not known", "Temporary failure in name resolution"},
 		"the name cannot be resolved", "check its spelling, or give it a HostName in ~/.ssh/config"},
@@ -114,5 +114,9 @@ func diagnose(said string) *Error {
 			return &Error{Kind: s.kind, problem: s.problem, advice: s.advice, said: said}
 		}
 	}
-	return &Error{Kind: Ended, problem: "the login ended before ranktop started", advice: "try CHECK", said: said}
+	return ended(Ended, said)
+}
+
+func ended(kind Kind, said string) *Error {
+	return &Error{Kind: kind, problem: "the login ended before ranktop started", advice: "try CHECK", said: said}
 }

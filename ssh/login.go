@@ -83,8 +83,11 @@ func (l *login) explain(err error, said, skippedQuestion string) error {
 	if errors.Is(err, errStaleQuestion) {
 		return err
 	}
+	speaker := filepath.Base(l.via.argv[0])
 	failure, explained := errors.AsType[*Error](err)
 	switch {
+	case !explained && speaker != "ssh":
+		failure = ended(diagnose(said).Kind, said) // advice about sshd would mislead
 	case !explained:
 		failure = diagnose(said)
 	case failure.Kind == TimedOut:
@@ -93,7 +96,7 @@ func (l *login) explain(err error, said, skippedQuestion string) error {
 	if failure.Kind == LoginRefused && skippedQuestion != "" {
 		failure = unanswered(question{Text: skippedQuestion}, nil)
 	}
-	failure.speaker = filepath.Base(l.via.argv[0])
+	failure.speaker = speaker
 	failure.advice = strings.ReplaceAll(failure.advice, "CHECK", "`"+l.via.check+"`")
 	return failure
 }

@@ -27,7 +27,7 @@ func (d *Dialer) transport(t Target, avoidMaster bool) (transport, error) {
 	case d.options.Via != "":
 		return viaTransport(d.options.Via, t)
 	case d.options.Slurm:
-		return srunTransport(t), nil
+		return srunTransport(t, d.jobGPUs()[t.Name]), nil
 	}
 	return sshTransport(t, d.keywords(), avoidMaster), nil
 }
@@ -66,28 +66,6 @@ func sshTransport(t Target, keywords map[string]bool, avoidMaster bool) transpor
 		argv: slices.Concat(argv, t.sshArguments(), []string{"exec sh"}), env: os.Environ(), mayAsk: true,
 		check: "ssh " + strings.Join(t.sshArguments(), " ") + " true",
 	}
-}
-
-func srunTransport(t Target) transport {
-	return transport{
-		argv: []string{
-			"srun", "--nodelist=" + t.Name, "--nodes=1", "--ntasks=1", "--job-name=ranktop",
-			// All that the job has on the node, shared with its other steps.
-			"--overlap", "--whole", "--mem=0", "--cpu-bind=none",
-			"--unbuffered", "--mpi=none", "--export=ALL", "--quiet", "sh",
-		},
-		env:   slices.DeleteFunc(os.Environ(), shapesStep),
-		check: "srun --overlap -N1 -n1 -w " + t.Name + " true",
-	}
-}
-
-// shapesStep reports whether srun might take a variable for an option. Those that
-// describe the job's tasks would shrink the agent's step or make it impossible,
-// and others would label or redirect its output.
-func shapesStep(variable string) bool {
-	name, _, _ := strings.Cut(variable, "=")
-	findsJob := []string{"SLURM_JOB_ID", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTER_NAME", "SLURM_WORKING_CLUSTER", "SLURM_JWT"}
-	return strings.HasPrefix(name, "SRUN_") || strings.HasPrefix(name, "SLURM_") && !slices.Contains(findsJob, name)
 }
 
 func viaTransport(via string, t Target) (transport, error) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -27,8 +28,9 @@ type Lab struct {
 	// Shared is an empty folder that the head and all hosts see.
 	Shared string
 
-	t   testing.TB
-	dir string
+	t     testing.TB
+	dir   string
+	users int
 }
 
 // Up makes a lab of n hosts. The test's end removes it and kills all that runs in it.
@@ -40,7 +42,7 @@ func Up(t testing.TB, n int) *Lab {
 	}
 	root, err := os.MkdirTemp("/var/tmp", "ranktop-lab-")
 	require.NoError(t, err)
-	l := &Lab{t: t, dir: filepath.Join(root, "net"), Shared: filepath.Join(root, "shared")}
+	l := at(t, root, n)
 	t.Cleanup(func() {
 		l.output(testlab("down", l.dir))
 		require.NoError(t, os.RemoveAll(root))
@@ -48,10 +50,46 @@ func Up(t testing.TB, n int) *Lab {
 	require.NoError(t, os.Chmod(root, 0o755))
 	require.NoError(t, os.Mkdir(l.Shared, 0o755))
 	l.output(testlab("up", strconv.Itoa(n), l.dir))
+	return l
+}
+
+func at(t testing.TB, root string, n int) *Lab {
+	l := &Lab{t: t, dir: filepath.Join(root, "net"), Shared: filepath.Join(root, "shared")}
 	for i := range n {
 		l.Hosts = append(l.Hosts, fmt.Sprintf("lab%d", i+1))
 	}
 	return l
+}
+
+// headVariable holds the lab's folder in a test that OnHead has started.
+const headVariable = "RANKTOP_TEST_LAB"
+
+// OnHead makes a lab of n hosts and runs body on its head, for tests that call
+// ssh from their own process. It starts the test binary again for this one test,
+// in parallel with others. So body may change the environment, and what precedes
+// the call runs twice.
+func OnHead(t *testing.T, n int, body func(l *Lab)) {
+	t.Helper()
+	if root := os.Getenv(headVariable); root != "" {
+		body(at(t, root, n))
+		return
+	}
+	t.Parallel()
+	l := Up(t, n)
+	self, err := os.Executable()
+	require.NoError(t, err)
+	names := strings.Split(t.Name(), "/")
+	for i, name := range names {
+		names[i] = "^" + regexp.QuoteMeta(name) + "$"
+	}
+	cmd := l.Command(self, "-test.v", "-test.timeout=2m", "-test.run="+strings.Join(names, "/"))
+	cmd.Env = append(os.Environ(), headVariable+"="+filepath.Dir(l.dir), "GORACE=atexit_sleep_ms=0")
+	out := l.output(cmd)
+	if strings.Contains(out, "--- SKIP") {
+		t.Skip(out)
+	}
+	require.Contains(t, out, "--- PASS: "+t.Name())
+	t.Log(out)
 }
 
 func testlab(args ...string) *exec.Cmd {
@@ -122,23 +160,5 @@ func (l *Lab) Address(host string) netip.Addr {
 
 // Path returns where the test sees a host's own folder: "home", "tmp", "shm" or "run".
 func (l *Lab) Path(host, folder string, elem ...string) string {
-	return filepath.Join(l.dir, "lab", host, folder, filepath.Join(elem...))
-}
-
-// Logins counts the logins that a host's sshd has accepted.
-func (l *Lab) Logins(host string) int {
-	l.t.Helper()
-	log, err := os.ReadFile(l.Path(host, "run", "sshd.log"))
-	require.NoError(l.t, err)
-	return strings.Count(string(log), "Accepted ")
-}
-
-// ConfigureSSH puts lines at the top of the head's ssh config, where they win.
-func (l *Lab) ConfigureSSH(lines ...string) {
-	l.t.Helper()
-	for _, path := range []string{filepath.Join(l.dir, "ssh_config"), filepath.Join(l.dir, "lab", "dot-ssh", "config")} {
-		old, err := os.ReadFile(path)
-		require.NoError(l.t, err)
-		require.NoError(l.t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"+string(old)), 0o600))
-	}
+	return l.file(host, folder, filepath.Join(elem...))
 }
