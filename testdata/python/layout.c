@@ -59,6 +59,7 @@ int main(void) {
 	FIELD(framePrevious, PyFrameObject, f_back);
 	FIELD(frameCode, PyFrameObject, f_code);
 	FIELD(frameInstruction, PyFrameObject, f_lasti);
+	FIELD(frameGenerator, PyFrameObject, f_gen);
 #else
 	FIELD(interpreterThreads, PyInterpreterState, threads.head);
 	FIELD(threadID, PyThreadState, native_thread_id);
@@ -71,6 +72,7 @@ int main(void) {
 #if PY_MINOR_VERSION == 11 || PY_MINOR_VERSION == 12
 	FIELD(threadFrame, PyThreadState, cframe);
 	FIELD(cframeCurrent, _PyCFrame, current_frame);
+	FIELD(threadIdleCFrame, PyThreadState, root_cframe);
 	FIELD(frameCode, _PyInterpreterFrame, f_code);
 	FIELD(frameInstruction, _PyInterpreterFrame, prev_instr);
 #elif PY_MINOR_VERSION >= 13

@@ -152,6 +152,9 @@ def forked():
 def undumpable():
     import ctypes
 
+    for uid in map(int, sys.argv[2:]):
+        os.setgid(uid)
+        os.setuid(uid)
     ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE
     run(park)
 
@@ -198,6 +201,14 @@ def replaced():
     print(json.dumps({"pid": os.getpid()}), flush=True)
     os.read(0, 1)
     os.execv(sys.argv[2], sys.argv[2:])
+
+
+def subinterpreter():
+    from concurrent import interpreters
+
+    print(json.dumps({"pid": os.getpid()}), flush=True)
+    source = "def wait():\n import os; os.read(0, 1); os._exit(0)\nwait()"
+    interpreters.create().exec(f"exec(compile({source!r}, 'inner.py', 'exec'))")
 
 
 def training():

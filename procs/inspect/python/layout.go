@@ -18,10 +18,12 @@ type layout struct {
 	threadID                      uint64 // from 3.11
 	threadFrame                   uint64
 	cframeCurrent                 uint64 // 3.11 and 3.12, where threadFrame leads to a _PyCFrame
+	threadIdleCFrame              uint64 // the _PyCFrame of a thread that runs no Python
 
 	framePrevious, frameCode   uint64
 	frameInstruction           uint64 // an index up to 3.10, then a pointer
 	frameState, stateExecuting uint64 // up to 3.10
+	frameGenerator             uint64 // up to 3.10
 	frameOwner                 uint64 // from 3.11
 	frameIsEntry               uint64 // 3.11
 	frameCopyIndex, codeCopies uint64 // free-threaded 3.14, where each thread runs its own copy of the bytecode

@@ -10,7 +10,7 @@ func fixedLayout(minor uint64) (layout, bool) {
 		return layout{
 			interpreterNext: 0, interpreterThreads: 8, minor: 9, runtimeInterpreters: 32,
 			threadFrame: 24, threadHandle: 176, threadInterpreter: 16, threadNext: 8,
-			frameCode: 32, frameInstruction: 104, framePrevious: 24, frameState: 116, stateExecuting: 1,
+			frameCode: 32, frameInstruction: 104, framePrevious: 24, frameState: 116, stateExecuting: 1, frameGenerator: 96,
 			codeFile: 104, codeFirstLine: 40, codeLines: 120, codeName: 112,
 			bytesData: 32, objectSize: 16, objectType: 8,
 			stringASCIIData: 48, stringCompactData: 72, stringKindShift: 2, stringLength: 16, stringState: 32,
@@ -19,7 +19,7 @@ func fixedLayout(minor uint64) (layout, bool) {
 		return layout{
 			interpreterNext: 0, interpreterThreads: 8, minor: 10, runtimeInterpreters: 32,
 			threadFrame: 24, threadHandle: 176, threadInterpreter: 16, threadNext: 8,
-			frameCode: 32, frameInstruction: 96, framePrevious: 24, frameState: 108, stateExecuting: 0,
+			frameCode: 32, frameInstruction: 96, framePrevious: 24, frameState: 108, stateExecuting: 0, frameGenerator: 88,
 			codeFile: 104, codeFirstLine: 40, codeLines: 120, codeName: 112,
 			bytesData: 32, objectSize: 16, objectType: 8,
 			stringASCIIData: 48, stringCompactData: 72, stringKindShift: 2, stringLength: 16, stringState: 32,
@@ -27,7 +27,7 @@ func fixedLayout(minor uint64) (layout, bool) {
 	case 11:
 		return layout{
 			interpreterNext: 0, interpreterThreads: 16, minor: 11, runtimeInterpreters: 40,
-			cframeCurrent: 8, threadFrame: 56, threadHandle: 152, threadID: 160, threadInterpreter: 16, threadNext: 8,
+			cframeCurrent: 8, threadIdleCFrame: 336, threadFrame: 56, threadHandle: 152, threadID: 160, threadInterpreter: 16, threadNext: 8,
 			frameCode: 32, frameInstruction: 56, frameIsEntry: 68, frameOwner: 69, framePrevious: 48,
 			codeBytecode: 184, codeFile: 112, codeFirstLine: 72, codeLines: 136, codeName: 120,
 			bytesData: 32, objectSize: 16, objectType: 8,
@@ -36,7 +36,7 @@ func fixedLayout(minor uint64) (layout, bool) {
 	case 12:
 		return layout{
 			interpreterNext: 0, interpreterThreads: 72, minor: 12, runtimeInterpreters: 40,
-			cframeCurrent: 0, threadFrame: 56, threadHandle: 136, threadID: 144, threadInterpreter: 16, threadNext: 8,
+			cframeCurrent: 0, threadIdleCFrame: 272, threadFrame: 56, threadHandle: 136, threadID: 144, threadInterpreter: 16, threadNext: 8,
 			frameCode: 0, frameInstruction: 56, frameOwner: 70, framePrevious: 8,
 			codeBytecode: 192, codeFile: 112, codeFirstLine: 68, codeLines: 136, codeName: 120,
 			bytesData: 32, objectSize: 16, objectType: 8,

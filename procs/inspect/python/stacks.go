@@ -114,8 +114,9 @@ func (r reader) appendFrames(frames []Frame, addresses []uint64) []Frame {
 // chain returns the addresses of a thread's frames that run code.
 func (r reader) chain(thread uint64) (chain []uint64, doubtful bool) {
 	frame := r.u64(thread + r.threadFrame)
-	if (r.minor == 11 || r.minor == 12) && frame != 0 {
-		frame = r.u64(frame + r.cframeCurrent)
+	if cframe := frame; r.threadIdleCFrame != 0 && cframe != 0 {
+		frame = r.u64(cframe + r.cframeCurrent)
+		doubtful = frame == 0 && cframe != thread+r.threadIdleCFrame // the C stack has been reused
 	}
 	var last, landmark uint64
 	for steps := 1; frame != 0 && len(chain) < maxDepth && r.require(frame != landmark); steps++ {
@@ -130,16 +131,17 @@ func (r reader) chain(thread uint64) (chain []uint64, doubtful bool) {
 		}
 		last, frame = frame, r.u64(frame+r.framePrevious)
 	}
-	return chain, doubtful || last != 0 && !r.canBeOutermost(last)
+	return chain, doubtful || last != 0 && (len(chain) == 0 || !r.canBeOutermost(last))
 }
 
 // canBeOutermost tells a frame that C called from one that was cut off from its caller.
 func (r reader) canBeOutermost(frame uint64) bool {
 	switch {
 	case r.minor < 11:
-		return true
+		return r.u64(frame+r.frameGenerator) == 0
 	case r.minor == 11:
 		return r.u8(frame+r.frameIsEntry) == 1 && r.u8(frame+r.frameOwner) != ownerGenerator
 	}
-	return r.u8(frame+r.frameOwner) >= ownerEntry
+	owner := r.u8(frame + r.frameOwner)
+	return owner == ownerEntry || r.minor >= 14 && owner == ownerEntry+1
 }

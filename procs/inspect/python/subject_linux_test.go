@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -18,6 +20,8 @@ var environments = map[string]string{
 	"py39": "3.9", "py310": "3.10", "py311": "3.11", "py312": "3.12",
 	"py313": "3.13", "py314": "3.14", "py313t": "3.13t", "py314t": "3.14t",
 }
+
+const patience = 20 * time.Second
 
 // debian is not position-independent, and is stripped.
 const debian = "/usr/bin/python3"
@@ -85,4 +89,32 @@ func (s subject) requireAgreement(t *testing.T, in *Interpreter) {
 			require.Equal(t, want, byID[want.ID])
 		}
 	}
+}
+
+func startShell(t testing.TB) subject {
+	return start(t, exec.Command("sh", "-c", `echo "{\"pid\": $$}"; read line`))
+}
+
+// advance lets a scene that waits for input go on.
+func (s subject) advance(t *testing.T) {
+	_, err := io.WriteString(s.stdin, "\n")
+	require.NoError(t, err)
+}
+
+func awaitTop(t *testing.T, in *Interpreter, want Frame) {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		threads, _ := in.Threads()
+		return len(threads) > 0 && len(threads[0].Frames) > 0 && threads[0].Frames[0] == want
+	}, patience, time.Millisecond, "the main thread never reaches %v", want)
+}
+
+// compile builds a C file of testdata/python.
+func compile(t *testing.T, source string, flags ...string) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "program")
+	arguments := append([]string{need.Testdata("python", source), "-o", program}, flags...)
+	output, err := exec.Command(need.Program(t, "gcc"), arguments...).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return program
 }
