@@ -140,9 +140,10 @@ func (p *partitioner) finish() error {
 }
 
 // generate makes the built-in data: noisy labels from a hidden linear model.
-// Neighbouring features are strongly correlated, so the loss falls slowly enough to watch.
+// A row's features follow a smooth curve, and are thus nearly collinear,
+// so the loss falls slowly enough to watch.
 func generate(add func(example) error) error {
-	const rows, features = 4000, 64
+	const rows, features = 2000, 64
 	random := rand.New(rand.NewPCG(1, 2))
 	hidden := make([]float64, features)
 	for i := range hidden {
@@ -150,14 +151,16 @@ func generate(add func(example) error) error {
 	}
 	e := example{features: make([]feature, features)}
 	for range rows {
-		value, score := 3*random.NormFloat64(), 0.0
+		value, trend, score := random.NormFloat64(), 0.0, 0.0
 		for i := range e.features {
-			value += random.NormFloat64() / 3
+			noise := random.NormFloat64()
+			trend += noise
+			value += trend / 10
 			e.features[i] = feature{uint64(i + 1), value}
-			score += hidden[i] * value
+			score += hidden[i] * noise
 		}
 		e.label = 0
-		if random.Float64() < 1/(1+math.Exp(-score/4)) {
+		if random.Float64() < 1/(1+math.Exp(-score/2)) {
 			e.label = 1
 		}
 		if err := add(e); err != nil {

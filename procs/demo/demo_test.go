@@ -20,7 +20,7 @@ func TestAMasterChangesNothingInTheResult(t *testing.T) {
 	plain := newJob(t, shape{workers: 3}, o).startAll()
 	led := newJob(t, shape{workers: 3, master: true}, o).startAll()
 	require.Equal(t, plain.result(), led.result())
-	assert.Regexp(t, `^@ranktop rows=1333\n(step \d+/10 loss=0\.\d+\n){10}model [0-9a-f]{12} rank 2 of 3\n$`, led.ranks[2].printed())
+	assert.Regexp(t, `^@ranktop rows=666\n(step \d+/10 loss=0\.\d+\n){10}model [0-9a-f]{12} rank 2 of 3\n$`, led.ranks[2].printed())
 
 	saved, err := filepath.Glob(filepath.Join(led.temp, "*"))
 	require.NoError(t, err)

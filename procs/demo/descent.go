@@ -39,11 +39,11 @@ func (d descent) step(ctx context.Context, it *iterate.Iteration, m model) (mode
 	if err != nil {
 		return m, err
 	}
+	var direction []float64
 	if it.Leads() {
-		d.aim(&m, total)
+		direction = d.aim(&m, total)
 	}
-	direction, err := group.Broadcast(ctx, g, "direction", g.Leader(), m.Direction)
-	if err != nil {
+	if direction, err = group.Broadcast(ctx, g, "direction", g.Leader(), direction); err != nil {
 		return m, err
 	}
 	changes := d.data.times(direction)
@@ -61,12 +61,13 @@ func (d descent) step(ctx context.Context, it *iterate.Iteration, m model) (mode
 			return m, err
 		}
 		if it.Leads() {
-			search.observe(d.objective(m, asked.Length, sum, total.Rows))
+			search.observe(d.objective(m.Weights, direction, asked.Length, sum, total.Rows))
 		}
 	}
-	m.Loss = search.lowest
-	for column, change := range direction {
-		m.Weights[column] += search.best * change
+	m.Loss, m.Move = search.lowest, make([]float64, len(direction))
+	if search.best > 0 { // a direction that has overflowed is never taken
+		addScaled(m.Move, search.best, direction)
+		addScaled(m.Weights, 1, m.Move)
 	}
 	return m, nil
 }
@@ -83,28 +84,15 @@ func (d descent) sumsAt(predictions []float64) sums {
 	return s
 }
 
-// aim sets the direction of descent: the gradient, scaled by each weight's
-// curvature so that features need no common scale, and made conjugate to the
-// last direction by Polak and Ribière's rule.
-func (d descent) aim(m *model, total sums) {
+// aim turns the sums over all partitions into the direction of descent.
+func (d descent) aim(m *model, total sums) []float64 {
 	rows := float64(total.Rows)
-	gradient, downhill := make([]float64, len(m.Weights)), make([]float64, len(m.Weights))
 	for column, weight := range m.Weights {
-		gradient[column] = total.Gradient[column]/rows + d.penalty(column)*weight
-		if bend := total.Bend[column]/rows + d.penalty(column); bend > 0 {
-			downhill[column] = -gradient[column] / bend
-		}
+		total.Gradient[column] = total.Gradient[column]/rows + d.penalty(column)*weight
+		total.Bend[column] = total.Bend[column]/rows + d.penalty(column)
 	}
-	steepness := -dot(gradient, downhill)
-	if m.Steepness > 0 {
-		keep := (steepness + dot(m.Gradient, downhill)) / m.Steepness
-		if keep > 0 && keep*dot(gradient, m.Direction) < steepness {
-			for column, last := range m.Direction {
-				downhill[column] += keep * last
-			}
-		}
-	}
-	m.Gradient, m.Direction, m.Steepness = gradient, downhill, steepness
+	m.remember(total.Gradient)
+	return m.downhill(total.Bend)
 }
 
 // along sums this partition's loss at a step length, with its derivatives by that length.
@@ -117,11 +105,11 @@ func (d descent) along(predictions, changes []float64, length float64) (sum curv
 }
 
 // objective turns the sum of along over all partitions into what is minimised.
-func (d descent) objective(m model, length float64, sum curve, rows int) curve {
+func (d descent) objective(weights, direction []float64, length float64, sum curve, rows int) curve {
 	n := float64(rows)
 	c := curve{sum.Value / n, sum.Slope / n, sum.Bend / n}
-	for column, change := range m.Direction {
-		weight, l2 := m.Weights[column]+length*change, d.penalty(column)
+	for column, change := range direction {
+		weight, l2 := weights[column]+length*change, d.penalty(column)
 		c = c.plus(curve{l2 * weight * weight / 2, l2 * weight * change, l2 * change * change})
 	}
 	return c
@@ -132,11 +120,4 @@ func (d descent) penalty(column int) float64 {
 		return 0
 	}
 	return d.l2
-}
-
-func dot(a, b []float64) (sum float64) {
-	for i, x := range a {
-		sum += x * b[i]
-	}
-	return sum
 }

@@ -71,7 +71,7 @@ func TestTheLossAgreesWithScikitLearn(t *testing.T) {
 	var losses []float64
 	for _, loss := range []string{"logistic", "squared"} {
 		path := filepath.Join(folder, loss)
-		losses = append(losses, trainInProcess(t, 2, options(t, "--loss", loss, "--l2=0.01", "--data", path+".svm", "--model", path+".model", "--iterations=100")).Loss)
+		losses = append(losses, trainInProcess(t, 2, options(t, "--loss", loss, "--l2=0.01", "--data", path+".svm", "--model", path+".model", "--iterations=200")).Loss)
 	}
 	lines := sklearn("judge", folder, "0.01")
 	require.Len(t, lines, len(losses))

@@ -12,15 +12,14 @@ import (
 	"slices"
 )
 
-// A model is the weights, by column, and what the next iteration needs from the last.
+// A model is the weights, by column, and what the next iteration needs from earlier ones.
 type model struct {
 	Weights []float64
 	Loss    float64
 
-	Gradient  []float64
-	Direction []float64
-	// Steepness is the squared length of the preconditioned gradient.
-	Steepness float64
+	// Gradient is the one from which Move was made.
+	Gradient, Move []float64
+	History        []turn
 }
 
 func (m model) hash() string {

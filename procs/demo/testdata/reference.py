@@ -1,6 +1,6 @@
 """scikit-learn's view of the demo's objective.
 
-write FOLDER     writes logistic.svm and squared.svm, with features of very different scales
+write FOLDER     writes logistic.svm and squared.svm, from two unscaled data sets that it bundles
 judge FOLDER L2  prints for each the objective at scikit-learn's optimum, and at the saved model
 """
 import sys
@@ -12,11 +12,10 @@ action, folder = sys.argv[1:3]
 
 
 def write():
-    scales = np.logspace(-1, 2, 12)
-    x, y = datasets.make_classification(500, 12, n_informative=6, flip_y=0.1, scale=scales, shift=0.5, random_state=1)
-    datasets.dump_svmlight_file(np.where(x > 0, x, 0), y, f"{folder}/logistic.svm", comment="sparse, from index 0")
-    x, y = datasets.make_regression(500, 12, noise=5, bias=30, random_state=1)
-    datasets.dump_svmlight_file(x * scales, y, f"{folder}/squared.svm")
+    x, y = datasets.load_breast_cancer(return_X_y=True)
+    datasets.dump_svmlight_file(x, y, f"{folder}/logistic.svm", comment="breast cancer")
+    x, y = datasets.load_diabetes(return_X_y=True, scaled=False)
+    datasets.dump_svmlight_file(x, y, f"{folder}/squared.svm")
 
 
 def judge(loss, l2):
