@@ -121,6 +121,7 @@ func TestRequestsKeepTheirOrder(t *testing.T) {
 			tracker.Event{Kind: tracker.Printed, Protocol: tracker.Rabit, Text: line},
 			tracker.Event{Kind: tracker.Left, Protocol: tracker.Rabit})
 	}
+	g.await(tracker.Left, 100)
 	g.Close()
 	assert.Equal(t, want, g.events)
 }

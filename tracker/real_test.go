@@ -59,6 +59,7 @@ func TestRealXGBoost(t *testing.T) {
 		t.Run(c.version, func(t *testing.T) {
 			j := serve(t, 3)
 			j.run(need.Python(t, c.environment), "testdata/xgb_signals.py")
+			j.await(tracker.Left, j.size)
 			j.Close()
 			for rank := range j.size {
 				assert.Contains(t, j.events, tracker.Event{Kind: tracker.Joined, Protocol: c.protocol, Rank: rank})
