@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 )
 
@@ -98,6 +99,8 @@ func (l *login) install(ctx context.Context, sh shell, p platform) error {
 		case "unfit":
 			unfit = append(unfit, lastWords(rest))
 		case "unrunnable":
+			// The loader repeats the upload's temporary name, which tells the user nothing.
+			rest = regexp.MustCompile(`/\S*/part\.`+sh.token).ReplaceAllString(rest, "ranktop")
 			objections = append(objections, fmt.Sprintf(`%s failed with "%s"`, l.dialer.binaries.describe(offered), lastWords(rest)))
 		case "nowhere":
 			return &Error{

@@ -6,53 +6,77 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
 
-// configKeywords returns the keywords, in lower case, that appear anywhere in the
-// ssh config. It decides only whether ssh is worth asking: `ssh -G` for every
-// host would add a sixth to the cost of logging in.
-func configKeywords() map[string]bool {
+// A configSketch is a rough reading of the ssh config. It decides only whether
+// ssh is worth asking: `ssh -G` adds a fifth to the work of a login.
+type configSketch struct {
+	// keywords are those that appear anywhere, in lower case.
+	keywords map[string]bool
+	// redirected are the Host patterns that may lead a name to another sshd.
+	redirected []string
+
+	home  string
+	files map[string]bool
+}
+
+func sketchConfig() *configSketch {
 	home, _ := os.UserHomeDir()
-	keywords, seen := map[string]bool{}, map[string]bool{}
-	var scan func(pattern, folder string)
-	scan = func(pattern, folder string) {
-		if rest, inHome := strings.CutPrefix(pattern, "~/"); inHome {
-			pattern = filepath.Join(home, rest)
-		} else if !filepath.IsAbs(pattern) {
-			pattern = filepath.Join(folder, pattern)
-		}
-		paths, _ := filepath.Glob(pattern)
-		for _, path := range paths {
-			if seen[path] {
-				continue
-			}
-			seen[path] = true
+	c := &configSketch{keywords: map[string]bool{}, home: home, files: map[string]bool{}}
+	c.include("config", filepath.Join(home, ".ssh"), []string{"*"})
+	c.include("ssh_config", "/etc/ssh", []string{"*"})
+	return c
+}
+
+// include reads the files of a glob, from within a block for the given hosts.
+func (c *configSketch) include(glob, folder string, hosts []string) {
+	if rest, inHome := strings.CutPrefix(glob, "~/"); inHome {
+		glob = filepath.Join(c.home, rest)
+	} else if !filepath.IsAbs(glob) {
+		glob = filepath.Join(folder, glob)
+	}
+	paths, _ := filepath.Glob(glob)
+	for _, path := range paths {
+		if !c.files[path] {
+			c.files[path] = true
 			text, _ := os.ReadFile(path) // ssh reports what it cannot read
-			for line := range strings.Lines(string(text)) {
-				words, _ := splitWords(strings.Replace(line, "=", " ", 1))
-				if len(words) == 0 {
-					continue
-				}
-				keyword := strings.ToLower(words[0])
-				keywords[keyword] = true
-				if keyword == "include" {
-					for _, included := range words[1:] {
-						scan(included, folder)
-					}
-				}
+			c.read(string(text), folder, hosts)
+		}
+	}
+}
+
+func (c *configSketch) read(text, folder string, hosts []string) {
+	for line := range strings.Lines(text) {
+		line, _, _ = strings.Cut(line, "#")
+		words, _ := splitWords(strings.Replace(line, "=", " ", 1))
+		if len(words) == 0 {
+			continue
+		}
+		keyword := strings.ToLower(words[0])
+		c.keywords[keyword] = true
+		switch keyword {
+		case "host":
+			hosts = words[1:]
+		case "match":
+			hosts = []string{"*"}
+		case "hostname", "proxyjump", "proxycommand":
+			c.redirected = append(c.redirected, hosts...)
+		case "include":
+			for _, glob := range words[1:] {
+				c.include(glob, folder, hosts)
 			}
 		}
 	}
-	scan("config", filepath.Join(home, ".ssh"))
-	scan("ssh_config", "/etc/ssh")
-	return keywords
 }
 
-// mayRedirect reports whether the config can lead different names to one sshd.
-func mayRedirect(keywords map[string]bool) bool {
-	return keywords["hostname"] || keywords["proxyjump"] || keywords["proxycommand"]
+func (c *configSketch) mayRedirect(name string) bool {
+	return slices.ContainsFunc(c.redirected, func(pattern string) bool {
+		matches, _ := filepath.Match(strings.ToLower(pattern), strings.ToLower(name))
+		return matches
+	})
 }
 
 // firstServer names the sshd that a login to t meets first.

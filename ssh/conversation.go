@@ -129,7 +129,7 @@ func (c *conversation) ask(ctx context.Context, q question, about topic, first b
 	}
 	// The server may have hung up by now. Or another login has since passed this
 	// same jump host, and may have left a ControlMaster that spares the user a code.
-	stale := time.Since(c.started) > staleAfter || d.keywords()["controlpath"] && d.answers.passedSince(about, c.started)
+	stale := time.Since(c.started) > staleAfter || d.config().keywords["controlpath"] && d.answers.passedSince(about, c.started)
 	if stale && !l.restarted && !l.bothered {
 		l.restarted = true
 		return "", errStaleQuestion

@@ -62,7 +62,7 @@ type Prompt struct {
 type Dialer struct {
 	options  Options
 	binaries *binaries
-	keywords func() map[string]bool // those that the ssh config uses
+	config   func() *configSketch
 	jobGPUs  func() map[string]int
 	answers  answers
 
@@ -91,7 +91,7 @@ func NewDialer(options Options) *Dialer {
 		options.Progress = func(Target, string) {}
 	}
 	d := &Dialer{
-		options: options, binaries: newBinaries(runningBinary()), keywords: sync.OnceValue(configKeywords),
+		options: options, binaries: newBinaries(runningBinary()), config: sync.OnceValue(sketchConfig),
 		logins: make(gate, loginsInAll), dropped: make(gate, loginsPerServer),
 		uploads: make(gate, uploadsAtOnce), person: make(gate, 1),
 		servers: map[string]gate{}, history: map[Target]history{},
@@ -178,7 +178,7 @@ func (d *Dialer) dial(ctx context.Context, t Target, past history, args []string
 // serverGate returns the gate of the first sshd on the way to a target.
 func (d *Dialer) serverGate(ctx context.Context, t Target) gate {
 	server := t.address()
-	if d.options.Via == "" && !d.options.Slurm && mayRedirect(d.keywords()) {
+	if d.options.Via == "" && !d.options.Slurm && d.config().mayRedirect(t.Name) {
 		ctx, cancel := context.WithTimeout(ctx, d.options.Timeout)
 		defer cancel()
 		server = firstServer(ctx, t)

@@ -38,18 +38,23 @@ func TestOneLoginCarriesTheUploadAndTheStream(t *testing.T) {
 
 func TestTheTransportLastsAsLongAsACopyOfItsInput(t *testing.T) {
 	lab.OnHead(t, 1, func(l *lab.Lab) {
-		d := newDialer(t, Options{})
-		stream, _ := d.start(lab1, "echo; cat >last")
-		watchdog, err := unix.Dup(int(stream.In.Fd()))
-		require.NoError(t, err)
-		stream.Close()
-		d.Close()
-		_, err = unix.Write(watchdog, []byte("farewell"))
-		require.NoError(t, err)
-		require.NoError(t, unix.Close(watchdog))
-		<-stream.reaped
-		assert.Equal(t, "farewell", l.Exec("lab1", "cat last"))
+		checkLastWords(t, l, newDialer(t, Options{}))
 	})
+}
+
+// checkLastWords plays a watchdog that writes after the dialer's side has closed,
+// while the far end still prints. The program must also outlive its input.
+func checkLastWords(t *testing.T, l *lab.Lab, d *testDialer) {
+	stream, _ := d.start(lab1, `echo; read -r go; (echo unheard; echo unheard >&2); words=$(cat); sleep 0.2; echo "$words" >/tmp/last`)
+	watchdog, err := unix.Dup(int(stream.In.Fd()))
+	require.NoError(t, err)
+	stream.Close()
+	d.Close()
+	_, err = unix.Write(watchdog, []byte("\nfarewell"))
+	require.NoError(t, err)
+	require.NoError(t, unix.Close(watchdog))
+	<-stream.reaped
+	assert.Equal(t, "farewell", l.Exec("lab1", "cat /tmp/last"))
 }
 
 func TestChattyLoginShells(t *testing.T) {

@@ -115,9 +115,9 @@ func TestAHostThatCannotRunThisBinaryGetsARelease(t *testing.T) {
 		// The script fails as a cgo build does on a host with an older libc.
 		dynamic := newDialer(t, Options{})
 		needy := filepath.Join(l.Shared, "needy")
-		write(t, needy, "#!/bin/sh\necho \"version GLIBC_9.9 not found\" >&2\nexit 1\n")
+		write(t, needy, "#!/bin/sh\necho \"$0: version GLIBC_9.9 not found\" >&2\nexit 1\n")
 		dynamic.binaries = newBinaries(needy)
-		assert.Contains(t, dynamic.fails(lab2, NoBinary, false), `this one failed with "version GLIBC_9.9 not found"`)
+		assert.Contains(t, dynamic.fails(lab2, NoBinary, false), `this one failed with "ranktop: version GLIBC_9.9 not found"`)
 		require.NoError(t, os.Symlink(self, filepath.Join(l.Shared, platform{runtime.GOOS, runtime.GOARCH}.releaseName())))
 		dynamic.echo(lab2)
 		uploads := dynamic.uploads.Load()

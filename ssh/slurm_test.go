@@ -32,15 +32,12 @@ func TestSrunCarriesAStream(t *testing.T) {
 			d.echoAll("", "lab1", "lab2")
 			assert.Contains(t, d.fails(lab3, Ended, false), "srun said")
 
-			stream, _ := d.start(lab1, "echo; cat >/dev/null; sleep 0.3; echo >/tmp/after-the-end")
-			stream.In.Close()
-			<-stream.reaped
-			assert.FileExists(t, l.Path("lab1", "tmp", "after-the-end"), "the step outlives its input")
-
 			stream, pid := d.start(lab1, "echo $$; exec sleep 600")
 			stream.Kill()
 			_, state := d.start(lab1, "kill "+pid+" && echo alive")
 			assert.Equal(t, "alive", state, "the step outlives a killed srun, and the next one runs beside it")
+
+			checkLastWords(t, l, d)
 		})
 	})
 }

@@ -29,7 +29,7 @@ func (d *Dialer) transport(t Target, avoidMaster bool) (transport, error) {
 	case d.options.Slurm:
 		return srunTransport(t, d.jobGPUs()[t.Name]), nil
 	}
-	return sshTransport(t, d.keywords(), avoidMaster), nil
+	return sshTransport(t, d.config().keywords, avoidMaster), nil
 }
 
 func (t Target) address() string {
