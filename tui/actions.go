@@ -35,11 +35,7 @@ func ofJob(op control.Op, done string) change {
 
 // everyone names the target of a question about the whole job: "16 ranks on 2 hosts".
 func (m *model) everyone() string {
-	hosts := map[string]bool{}
-	for i := range m.run.Workers {
-		hosts[m.run.Workers[i].Host] = true
-	}
-	return plural(len(m.run.Workers), "rank") + " on " + plural(len(hosts), "host")
+	return plural(len(m.run.Workers), "rank") + " on " + plural(len(m.run.onHost), "host")
 }
 
 // target names the selected worker: "rank 2 on lab1".

@@ -11,7 +11,12 @@ import (
 
 type worker = snapshot.Worker
 
-const progressWidth = 10
+const (
+	progressWidth = 10
+	trendWidth    = 8
+	// unsortable is the id of a column by which the table cannot be sorted.
+	unsortable = "-"
+)
 
 // workerColumns lists the table's columns from left to right.
 func (m *model) workerColumns() []column[*worker] {
@@ -27,22 +32,25 @@ func (m *model) workerColumns() []column[*worker] {
 	}
 	return []column[*worker]{
 		{title: "RANK", width: max(run.tagWidth, 1), cell: func(w *worker) string { return bold.on(bare(run.Roles.Tag(w.ID))) }},
-		{title: "HOST", width: min(run.hostWidth, 20), need: hostNeed, cell: func(w *worker) string { return bare(w.Host) }},
-		{title: "PID", width: 7, need: 13, right: true, cell: func(w *worker) string { return faint.on(nonZero(w.PID)) }},
-		{title: "STATE", width: min(max(run.statusWidth, 8), 18), cell: func(w *worker) string { return run.statusStyle(w).on(bare(run.status(w))) }},
-		{title: "PORT", width: widthIf(run.hasPorts, 5), need: 14, right: true, cell: portCell},
-		{title: "STEP", width: widthIf(run.hasSteps, stepWidth), need: 1, right: true, cell: run.stepCell},
-		{title: "PROGRESS", width: widthIf(run.hasTotals, progressWidth), need: 7, cell: run.progressCell},
-		{title: "RATE", width: widthIf(run.hasRates, 6), need: 10, right: true, cell: rateCell},
-		{title: "LEFT", width: widthIf(run.hasRates && run.hasTotals, 6), need: 8, right: true, cell: leftCell},
-		{title: strings.ToUpper(clip(bare(run.metric), 14)), width: widthIf(run.metric != "", 8), need: 4, right: true, cell: run.metricCell},
-		{title: "CPU", width: 4, need: 5, right: true, cell: cpuCell},
-		{title: "MEM", width: 5, need: 6, right: true, cell: func(w *worker) string { return size(w.Memory) }},
-		{title: "GPU", width: widthIf(run.hasGPUs, 4), need: 4, right: true, cell: gpuCell},
-		{title: "VRAM", width: widthIf(run.hasGPUs, 5), need: 6, right: true, cell: func(w *worker) string { return size(gpuMemory(w)) }},
-		{title: "TRY", width: 3, need: attemptNeed, right: true, cell: func(w *worker) string { return nonZero(w.Attempt) }},
-		{title: "TIMEOUT", width: widthIf(run.hasDeadlines, 12), need: 3, cell: func(w *worker) string { return countdown(w.Deadline, m.clock()) }},
-		{title: "LAST LINE", width: 20, need: 12, grows: true, cell: run.lastLineCell},
+		{id: "host", title: "HOST", width: min(run.hostWidth, 20), need: hostNeed, cell: func(w *worker) string { return bare(w.Host) }},
+		{id: "pid", title: "PID", width: 7, need: 13, right: true, cell: func(w *worker) string { return faint.on(nonZero(w.PID)) }},
+		{id: "state", title: "STATE", width: min(max(run.statusWidth, 8), 18), cell: func(w *worker) string { return run.statusStyle(w).on(bare(run.status(w))) }},
+		{id: unsortable, title: "PORT", width: widthIf(run.hasPorts, 5), need: 14, right: true, cell: portCell},
+		{id: "step", title: "STEP", width: widthIf(run.hasSteps, stepWidth), need: 1, right: true, cell: run.stepCell},
+		{id: unsortable, title: "PROGRESS", width: widthIf(run.hasTotals, progressWidth), need: 7, cell: run.progressCell},
+		{id: "rate", title: "RATE", width: widthIf(run.hasRates, 6), need: 10, right: true, cell: rateCell},
+		{id: "left", title: "LEFT", width: widthIf(run.hasRates && run.hasTotals, 6), need: 8, right: true, cell: leftCell},
+		{id: "metric", title: strings.ToUpper(clip(bare(run.metric), 14)), width: widthIf(run.metric != "", 8), need: 4, right: true, cell: run.metricCell},
+		{id: unsortable, title: "TREND", width: widthIf(run.metric != "", trendWidth), need: 8, cell: func(w *worker) string {
+			return accent.on(sparkline(m.plots.history.Samples(w.ID, run.metric), trendWidth))
+		}},
+		{id: "cpu", title: "CPU", width: 4, need: 5, right: true, cell: cpuCell},
+		{id: "memory", title: "MEM", width: 5, need: 6, right: true, cell: func(w *worker) string { return size(w.Memory) }},
+		{id: "gpu", title: "GPU", width: widthIf(run.hasGPUs, 4), need: 4, right: true, cell: gpuCell},
+		{id: "vram", title: "VRAM", width: widthIf(run.hasGPUs, 5), need: 6, right: true, cell: func(w *worker) string { return size(gpuMemory(w)) }},
+		{id: "attempt", title: "TRY", width: 3, need: attemptNeed, right: true, cell: func(w *worker) string { return nonZero(w.Attempt) }},
+		{id: "timeout", title: "TIMEOUT", width: widthIf(run.hasDeadlines, 12), need: 3, cell: func(w *worker) string { return countdown(w.Deadline, m.clock()) }},
+		{id: unsortable, title: "LAST LINE", width: 20, need: 12, grows: true, cell: run.lastLineCell},
 	}
 }
 

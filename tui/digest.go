@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 
 	"ranktop/supervisor/snapshot"
@@ -15,7 +16,9 @@ type digest struct {
 	*snapshot.Run
 	states   map[snapshot.WorkerState]int
 	culprits map[int]bool
-	// odd is the worker that most needs a look, and oddReason why; -1 when none stands out.
+	onHost   map[string][]int
+	marks    []mark // in the order of Workers
+	// odd is the worker that most needs a look, and oddReason why; nobody when none stands out.
 	odd       int
 	oddReason string
 	// metric is the one that the table shows: the loss, if there is one.
@@ -28,7 +31,7 @@ type digest struct {
 }
 
 func digestOf(run *snapshot.Run) *digest {
-	d := &digest{Run: run, states: map[snapshot.WorkerState]int{}, culprits: map[int]bool{}, odd: -1}
+	d := &digest{Run: run, states: map[snapshot.WorkerState]int{}, culprits: map[int]bool{}, onHost: map[string][]int{}, odd: nobody}
 	if run.Verdict != nil {
 		for _, culprit := range run.Verdict.Culprits {
 			d.culprits[culprit.ID] = true
@@ -39,6 +42,7 @@ func digestOf(run *snapshot.Run) *digest {
 	for i := range run.Workers {
 		w := &run.Workers[i]
 		d.states[w.State]++
+		d.onHost[w.Host] = append(d.onHost[w.Host], w.ID)
 		d.hostWidth = max(d.hostWidth, len(w.Host))
 		d.statusWidth = max(d.statusWidth, len(d.status(w)))
 		d.hasRates = d.hasRates || w.Rate > 0
@@ -118,9 +122,12 @@ func (d *digest) lags(w *snapshot.Worker) bool {
 func (d *digest) findOdd() {
 	var odd *snapshot.Worker
 	most := ordinary
+	d.marks = make([]mark, len(d.Workers))
 	for i := range d.Workers {
 		w := &d.Workers[i]
-		if o := d.oddity(w); o > most || o == behind && most == behind && *w.Step < *odd.Step {
+		o := d.oddity(w)
+		d.marks[i] = markOf(w.State, o)
+		if o > most || o == behind && most == behind && *w.Step < *odd.Step {
 			odd, most = w, o
 		}
 	}
@@ -158,4 +165,12 @@ func (d *digest) statusStyle(w *snapshot.Worker) style {
 		return bold + verdictStyle(d.Verdict.Kind)
 	}
 	return stateStyle(string(w.State))
+}
+
+// name is a worker's name in a sentence: "rank 2".
+func (d *digest) name(id int) string { return bare(d.Roles.Label(id)) }
+
+// index is where in Workers an ID is, or would be.
+func (d *digest) index(id int) int {
+	return sort.Search(len(d.Workers), func(i int) bool { return d.Workers[i].ID >= id })
 }

@@ -9,6 +9,8 @@ import (
 	"ranktop/supervisor/snapshot"
 )
 
+const leastHeightForTabs = 14
+
 func (m *model) View() string {
 	if m.width <= 0 || m.height <= 0 { // a serial line, or a pty that nobody has sized
 		m.width, m.height = 80, 24
@@ -28,7 +30,14 @@ func (m *model) View() string {
 
 // top is what stands above every view of a run.
 func (m *model) top() []string {
-	return append([]string{m.header()}, m.banner()...)
+	if m.folder == "" {
+		return []string{m.runs.header()}
+	}
+	lines := []string{m.header()}
+	if m.height >= leastHeightForTabs {
+		lines = append(lines, m.tabBar())
+	}
+	return append(lines, m.banner()...)
 }
 
 func (m *model) header() string {
@@ -61,18 +70,18 @@ func (m *model) header() string {
 // banner says what is wrong or awaited, whichever view or filter is on.
 func (m *model) banner() []string {
 	var lines []string
+	if m.view == explainView {
+		return nil
+	}
 	if v := m.run.Verdict; v != nil {
-		for i, sentence := range strings.Split(v.Summary, "\n") {
-			lead := verdictBadge(v.Kind)
-			if i > 0 {
-				lead = spaces(widthOf(lead))
-			}
-			lines = append(lines, wrap(lead, bare(sentence), m.width)...)
-		}
+		lines = verdictLines(v, m.width)
 		if most := min(max(m.height/4, 2), 4); len(lines) > most {
 			lines = lines[:most]
 			lines[most-1] = clip(lines[most-1], m.width-1) + "…"
 		}
+	}
+	if run := m.run; run.Verdict == nil && run.odd != nobody && run.oddity(run.Worker(run.odd)) > behind {
+		lines = append(lines, " "+oddMark()+" "+run.name(run.odd)+": "+bare(run.oddReason))
 	}
 	if waiting := dotted(bare(m.run.Waiting), m.timeLeft(m.run.Deadline)); waiting != "" {
 		lines = append(lines, " "+yellow.on("○ ")+waiting)
@@ -81,10 +90,6 @@ func (m *model) banner() []string {
 		lines = append(lines, yellow.on(" "+size(m.run.DroppedBytes)+" of output could not be stored: is the disk full?"))
 	}
 	return lines
-}
-
-func verdictBadge(kind snapshot.Kind) string {
-	return " " + (bold + reverse + verdictStyle(kind)).on(" "+bare(string(kind))+" ") + " "
 }
 
 func (m *model) timeLeft(deadline *snapshot.Deadline) string {

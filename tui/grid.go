@@ -8,6 +8,7 @@ import (
 
 // column describes one column of a list of T.
 type column[T any] struct {
+	id    string // what sorting by it is called; empty for the usual order
 	title string
 	width int
 	// need orders the columns: on a narrow screen the highest go first. Those at 0 always stay.
@@ -64,6 +65,14 @@ func (g grid[T]) heading() string {
 
 func (g grid[T]) row(item T) string {
 	return g.line(func(c column[T]) string { return c.cell(item) })
+}
+
+// list draws the heading and a page of items, scrolled from top to show the cursor.
+func (g grid[T]) list(items []T, cursor int, top *int, page, width int) []string {
+	*top = scrolled(*top, cursor, page, len(items))
+	lines := append([]string{g.heading()}, each(items[*top:min(*top+page, len(items))], g.row)...)
+	lines[1+cursor-*top] = selectedLine(lines[1+cursor-*top], width)
+	return lines
 }
 
 // widthIf is the width of a column that has something to show only sometimes.

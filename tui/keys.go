@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
-
-	"ranktop/supervisor/snapshot"
 )
 
 // keysTyped takes what one read of the terminal gave. Pasted text is never
@@ -41,24 +39,31 @@ func (m *model) press(key tea.KeyMsg) tea.Cmd {
 	case m.dialog != nil:
 		return m.answerDialog(key.String())
 	}
-	for _, b := range bindingsIn(m.view) {
-		if !slices.Contains(strings.Fields(b.keys), key.String()) {
-			continue
-		}
-		if reason := b.refusal(m); reason != "" {
-			m.complain(reason)
-			return nil
-		}
-		return b.do(m, key.String())
+	b, found := lookUp(bindingsIn(m.view), key.String())
+	if !found {
+		return nil
 	}
-	return nil
+	if reason := b.refusal(m); reason != "" {
+		m.complain(reason)
+		return nil
+	}
+	return b.do(m, key.String())
+}
+
+func lookUp(bindings []binding, key string) (binding, bool) {
+	for _, b := range bindings {
+		if slices.Contains(strings.Fields(b.keys), key) {
+			return b, true
+		}
+	}
+	return binding{}, false
 }
 
 // binding is one row of the key table, which feeds dispatch, hints, help and docs/keys.md.
 type binding struct {
 	keys    string // as Bubble Tea names them, with spaces between
 	in      viewID
-	hint    string // for the bottom line; empty to stay out of it
+	hint    string // its name in the bottom line
 	help    string
 	do      action
 	unless  func(*model) string // why the key does nothing now; may be nil
@@ -111,74 +116,4 @@ func keyName(key string) string {
 		"up": "↑", "down": "↓", "left": "←", "right": "→", "pgup": "PgUp", "pgdown": "PgDn", "home": "Home", "end": "End",
 		"enter": "Enter", "esc": "Esc", "tab": "Tab", "shift+tab": "Shift-Tab",
 	}[key], key)
-}
-
-func keyHint(key, label string) string { return (bold + accent).on(key) + " " + label }
-
-// hints lists the keys that work now, as many as fit beside those for help and leaving.
-func (m *model) hints() string {
-	const gap = "  "
-	line, always := " ", keyHint("?", "help")+gap+keyHint("q", "quit")+" "
-	for _, b := range bindingsIn(m.view) {
-		if b.hint == "" || b.refusal(m) != "" {
-			continue
-		}
-		if longer := line + keyHint(b.names()[0], b.hint) + gap; widthOf(longer+always) < m.width {
-			line = longer
-		}
-	}
-	return spread(line, always, m.width)
-}
-
-func ended(m *model) string {
-	if m.over() {
-		return "The run has ended."
-	}
-	return ""
-}
-
-func notStoppable(m *model) string {
-	if m.stopping() {
-		return "The job is stopping already. X kills it now."
-	}
-	return ended(m)
-}
-
-func noWorker(m *model) string {
-	if m.worker() == nil {
-		return "There is no rank yet."
-	}
-	return ""
-}
-
-func noProcess(m *model) string {
-	if w := m.worker(); w != nil && !m.over() && !w.State.Alive() {
-		return "There is no process: " + m.target() + " is " + string(w.State) + "."
-	}
-	return cmp.Or(ended(m), noWorker(m))
-}
-
-func notRestartable(m *model) string {
-	switch {
-	case m.reviving:
-		return "The run is starting again."
-	case m.over() && m.options.Again == nil:
-		return "This run cannot be started again from here."
-	}
-	return ""
-}
-
-func wholeJobOnly(m *model) string {
-	if reason := m.run.WholeJobOnly; reason != "" && !m.over() {
-		return "Only r works here: " + reason
-	}
-	return cmp.Or(ended(m), noWorker(m))
-}
-
-func noTimeout(m *model) string {
-	onHost := slices.ContainsFunc(m.run.Hosts, func(h snapshot.Host) bool { return h.Deadline != nil })
-	if m.run.Deadline == nil && !m.run.hasDeadlines && !onHost {
-		return "No timeout is running."
-	}
-	return ended(m)
 }

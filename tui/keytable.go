@@ -7,28 +7,73 @@ type keyGroup struct {
 	bindings []binding
 }
 
-// keyTable lists every key. Hints appear in this order.
+// keyTable lists every key.
 func keyTable() []keyGroup {
 	return []keyGroup{
+		{"Runs", []binding{
+			{"enter", runsView, "open", "open this run", starts((*model).openRun), nil, "attach RUN"},
+			{"/", runsView, "filter", "filter by name, state or command", does((*model).askRunFilter), nil, ""},
+		}},
+		{"Finding out", []binding{
+			{"e", runViews, "why", "explain the wait or failure, and select the suspect", does((*model).explain), nil, "why"},
+			{"a", withRank, "type", "type into this rank, as for pdb; Ctrl-] leaves", starts((*model).openConsole), noProcess, "console --rank R"},
+			{"enter", withRank &^ detailsView, "details", "show this rank's command, processes, timeouts and attempts", opens(detailsView), noWorker, "status --rank R"},
+			{"l", runViews, "log", "show this rank's log", showsLog(false), noWorker, "logs --rank R"},
+			{"L", runViews, "all logs", "show the logs of all ranks, merged", showsLog(true), nil, "logs"},
+			{"s", runViews, "stacks", "read the stacks of all ranks, grouped", opens(stacksView), nil, "why"},
+			{"N", stacksView, "native", "read native frames too, with gdb or eu-stack", does((*model).toggleNative), ended, "why --native"},
+			{"y", documents, "copy", "copy the text", starts((*model).copyDocument), nil, ""},
+		}},
+		{"The table", []binding{
+			{"/", tableView, "filter", "filter by ranks, host, role, state or last line", does((*model).askFilter), nil, ""},
+			{"> <", tableView, "sort", "sort by the next, or the previous column", stepSort, nil, ""},
+			{"I", tableView, "", "invert the order", does((*model).invertSort), nil, ""},
+			{"b", tableView, "group", "group by host, by role, or not at all", does((*model).stepGrouping), nil, ""},
+		}},
+		{"Logs", []binding{
+			{"n N", logView, "next", "go to the next match above, or below", nextMatch, noSearch, ""},
+			{"/", logView, "search", "search upwards; capitals make it exact", does((*model).askSearch), nil, ""},
+			{"f", withLog, "follow", "hold the log, or follow it again", does((*model).toggleFollow), nil, "logs -f"},
+			{"[ ]", withLog, "attempt", "show an earlier attempt, or a later one; after the last, all", stepAttempt, oneAttempt, "logs --attempt N"},
+			{"w", withLog, "wrap", "wrap long lines", toggles(func(m *model) *bool { return &m.log.wrapped }), nil, ""},
+			{"t", withLog, "times", "show when each line came", toggles(func(m *model) *bool { return &m.log.timed }), nil, "logs --timestamps"},
+			{"F", withLog, "fold", "fold equal lines of several ranks into one, or not", toggles(func(m *model) *bool { return &m.log.unfolded }), notMerged, ""},
+			{"z", withLog, "zoom", "zoom: give the log the whole screen, or go back", does((*model).toggleZoom), nil, ""},
+			{"y", withLog, "copy", "copy the lines on the screen, and show the log's path", starts((*model).copyLog), nil, ""},
+			{"o", withLog, "pager", "open the log in $PAGER", starts((*model).openPager), noWorker, "logs | less"},
+		}},
+		{"Plots", []binding{
+			{"right left", plotsView, "metric", "show the next metric, or the previous", move, nil, ""},
+			{"S", plotsView, "scale", "switch between a linear and a logarithmic scale", toggles(func(m *model) *bool { return &m.plots.logarithmic }), nil, ""},
+			{"z", plotsView, "zoom", "zoom: one plot only, or as many as fit", toggles(func(m *model) *bool { return &m.plots.zoomed }), nil, ""},
+		}},
+		{"Hosts", []binding{
+			{"b", hostsView, "blacklist", "blacklist this host (asks)", does((*model).askBlacklist), hostIs(false), "blacklist HOST"},
+			{"u", hostsView, "take back", "take this host back (asks)", does((*model).askReadmit), hostIs(true), "readmit HOST"},
+		}},
 		{"The job", []binding{
 			{"r", runViews, "restart", "restart the job, or run an ended one again (asks)", does((*model).askRestart), notRestartable, "restart"},
-			{"R", runViews, "restart rank", "restart this rank, where its framework can take one back (asks)", does((*model).askRestartWorker), wholeJobOnly, "restart --rank R"},
+			{"R", withRank, "restart rank", "restart this rank, where its framework can take one back (asks)", does((*model).askRestartWorker), wholeJobOnly, "restart --rank R"},
 			{"x", runViews, "stop", "stop the job with grace (asks)", does((*model).askStop), notStoppable, "stop"},
-			{"X", runViews, "", "kill the job now (asks)", does((*model).askKill), ended, "stop --kill"},
-			{"!", runViews, "", "send a signal to this rank (asks)", does((*model).askSignal), noProcess, "signal SIG --rank R"},
+			{"X", runViews, "kill", "kill the job now (asks)", does((*model).askKill), ended, "stop --kill"},
+			{"!", withRank, "signal", "send a signal to this rank (asks)", does((*model).askSignal), noProcess, "signal SIG --rank R"},
 			{"+", runViews, "extend", "extend the running timeouts (asks)", does((*model).askExtend), noTimeout, "extend"},
 		}},
 		{"Moving", []binding{
 			{"up down k j", anywhere, "", "move by a line", move, nil, ""},
 			{"pgup pgdown", anywhere, "", "move by a page", move, nil, ""},
-			{"g G home end", anywhere, "", "go to the start, or the end", move, nil, ""},
-			{"esc", anywhere, "", "go back", does((*model).back), nil, ""},
+			{"g G home end", anywhere, "", "go to the start, or the end, where a log follows again", move, nil, ""},
+			{"left right", mapView | logView | documents, "", "move sideways", move, nil, ""},
+			{"J K", withRank, "rank", "select the next rank, or the previous", stepRank, noWorker, ""},
+			{"1 2 3 4 5 6 7", runViews, "", "go to a tab", switchTab, nil, ""},
+			{"tab shift+tab", runViews, "", "go to the next tab, or the previous", switchTab, nil, ""},
+			{"esc", anywhere, "back", "clear the search or filter, else go back", does((*model).back), nil, ""},
 		}},
 		{"The screen", []binding{
 			{"?", anywhere, "", "list the keys of this view", does((*model).toggleHelp), nil, ""},
-			{"p", runViews, "", "pause the display, never the job", does((*model).togglePause), nil, ""},
+			{"p", runViews, "pause", "pause the display, never the job", does((*model).togglePause), nil, ""},
 			{"d", runViews, "detach", "detach: leave, and let the job go on", starts(detach), ended, ""},
-			{"q", anywhere, "", "quit; asks whether to detach or stop while the job runs", starts((*model).quit), nil, ""},
+			{"q", anywhere, "", "quit; while the job runs, asks whether to detach or stop", starts((*model).quit), nil, ""},
 			{"ctrl+c", anywhere, "", "ask to stop and quit; again confirms; a third time kills", starts((*model).interrupt), nil, "stop"},
 			{"ctrl+z", anywhere, "", "suspend the screen, never the job", starts(func(*model) tea.Cmd { return tea.Suspend }), nil, ""},
 			{"ctrl+l", anywhere, "", "redraw", starts(func(*model) tea.Cmd { return tea.ClearScreen }), nil, ""},
@@ -43,4 +88,28 @@ func move(m *model, key string) tea.Cmd {
 		"g": {end: -1}, "home": {end: -1}, "G": {end: 1}, "end": {end: 1},
 	}[key])
 	return nil
+}
+
+func stepRank(m *model, key string) tea.Cmd {
+	m.table.move(m, motion{lines: map[string]int{"J": 1, "K": -1}[key]})
+	return nil
+}
+
+func toggles(setting func(*model) *bool) action {
+	return does(func(m *model) { *setting(m) = !*setting(m) })
+}
+
+func showsLog(merged bool) action {
+	return does(func(m *model) {
+		m.log.merged = merged
+		m.visit(logView)
+	})
+}
+
+func (m *model) toggleZoom() {
+	if m.view == logView {
+		m.visit(tableView)
+	} else {
+		m.visit(logView)
+	}
 }

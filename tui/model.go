@@ -27,12 +27,16 @@ type model struct {
 	entry  *entry
 	notice notice
 	help   document
+	runs   *runList // nil unless the interface began with the list of runs
 
 	session
 }
 
 // change is a message from the background: a step to take in the event loop.
 type change func(*model) tea.Cmd
+
+// redraw says that something which views read has changed.
+type redraw struct{}
 
 // notice is a passing remark in the bottom line.
 type notice struct {
@@ -47,7 +51,7 @@ func newModel(o Options) *model {
 	return &model{options: o, display: detectDisplay(), now: time.Now()}
 }
 
-func (m *model) Init() tea.Cmd { return tea.Batch(m.start, nextSecond()) }
+func (m *model) Init() tea.Cmd { return tea.Batch(m.start, m.supply(), nextSecond()) }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	m.now = time.Now()
@@ -60,7 +64,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case change:
 		cmd = msg(m)
 	}
-	return m, cmd
+	return m, tea.Batch(cmd, m.supply())
 }
 
 // nextSecond moves the clocks and countdowns.

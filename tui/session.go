@@ -10,6 +10,8 @@ import (
 	"ranktop/supervisor/control"
 	"ranktop/supervisor/runs"
 	"ranktop/supervisor/snapshot"
+	"ranktop/tui/scrollback"
+	"ranktop/tui/series"
 )
 
 // session is all that belongs to the open run.
@@ -23,20 +25,43 @@ type session struct {
 	pending  *digest   // what waits behind a pause
 	pausedAt time.Time // zero when the display is live
 
-	selected int // a worker's ID
-	leaving  bool
-	reviving bool
-	answered int
+	selected int  // a worker's ID, or nobody
+	chosen   bool // the user has selected it, so a verdict does not move the selection
+	leaving  bool // the interface quits once the run is over
+	reviving bool // an ended run is being started again
+	answered int  // the ssh prompt that was put to the user last
 
-	table table
+	table                        table
+	rankMap                      rankMap
+	log                          logPane
+	plots                        plots
+	hosts                        hostList
+	timeline                     timeline
+	stacks, details, explanation document
+	described, stacked           inquiry
+	native                       bool // stacks include native frames
 }
+
+// nobody is no worker's ID, and does not mean all workers either.
+const nobody = -2
 
 func (m *model) open(folder runs.Folder) tea.Cmd {
 	ctx, cancel := context.WithCancel(m.ctx)
-	m.session = session{folder: folder, life: ctx, close: cancel, answered: -1}
-	m.run = digestOf(&snapshot.Run{Header: snapshot.Header{Name: folder.Name(), State: snapshot.RunStarting}})
+	m.session = session{
+		folder: folder, life: ctx, close: cancel, answered: -1,
+		run:    digestOf(&snapshot.Run{Header: snapshot.Header{Name: folder.Name(), State: "opening"}}),
+		log:    logPane{pager: scrollback.NewPager()},
+		plots:  plots{history: &series.History{}},
+		stacks: document{write: writeStacks}, details: document{write: writeDetails}, explanation: document{write: writeExplanation},
+	}
 	m.view, m.trail = tableView, nil
 	return m.watch()
+}
+
+// closeRun goes back to the list of runs.
+func (m *model) closeRun() {
+	m.close()
+	m.session, m.view, m.trail = session{}, runsView, nil
 }
 
 // deliver returns a function through which background work changes this
@@ -78,6 +103,11 @@ func (m *model) watchEnded(err error) tea.Cmd {
 	if err == nil {
 		return nil
 	}
+	if m.runs != nil {
+		m.closeRun()
+		m.complain(err.Error())
+		return nil
+	}
 	m.failure = err
 	return tea.Quit
 }
@@ -94,14 +124,30 @@ func (m *model) runChanged(run *digest) tea.Cmd {
 		m.show(run)
 	}
 	m.askPrompt()
-	if alarmRaised(before, run.Run) {
-		return emit("\a")
+	var cmds []tea.Cmd
+	if len(run.Roles) > 0 && (before == nil || len(before.Roles) == 0) { // the roles name the log files
+		cmds = append(cmds, m.readLog(), m.readMetrics())
 	}
-	return nil
+	if alarmRaised(before, run.Run) {
+		cmds = append(cmds, emit("\a"))
+	}
+	return tea.Batch(cmds...)
 }
 
 func (m *model) show(run *digest) {
 	m.run = run
+	asking := m.dialog != nil || m.entry != nil
+	if v := run.Verdict; v != nil && len(v.Culprits) > 0 && alarming(v.Kind) && !m.chosen && !asking && m.view == tableView {
+		m.selected = v.Culprits[0].ID
+	}
+	if m.worker() == nil && m.table.filter == "" && len(run.Workers) > 0 {
+		m.selected = run.Workers[min(run.index(m.selected), len(run.Workers)-1)].ID
+	}
+	m.table.arrange(m)
+}
+
+func (m *model) choose(id int) {
+	m.selected, m.chosen = id, true
 	m.table.arrange(m)
 }
 
@@ -145,6 +191,7 @@ func (m *model) clock() time.Time {
 	return m.now
 }
 
-func (m *model) over() bool { return m.latest != nil && m.latest.State.Over() }
+// over reports whether no job is running behind the screen.
+func (m *model) over() bool { return m.folder == "" || m.latest != nil && m.latest.State.Over() }
 
 func (m *model) worker() *snapshot.Worker { return m.run.Worker(m.selected) }

@@ -113,8 +113,8 @@ func withoutColours(frame string) string {
 // inASCII keeps every character's width, so columns stay aligned.
 func inASCII(frame string) string {
 	const (
-		glyphs   = "─━│┤└┴┊╭╮╰╯·…▸▾▲▼↑↓←→■●○×▁▂▃▄▅▆▇█▏▎▍▌▋▊▉╸"
-		standIns = "-=|+++:++++-~>v^v^v<>#*ox__..--*#||||###="
+		glyphs   = "─━┈│┤└├┊╭╮╰╯·…▸▾▲▼↑↓←→■●○×▁▂▃▄▅▆▇█▏▎▍▌▋▊▉"
+		standIns = "-=.|+++:++++-~>v^v^v<>#*ox__.-=*##||||###"
 	)
 	var out strings.Builder
 	for _, r := range frame {

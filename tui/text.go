@@ -72,10 +72,33 @@ func spread(left, right string, width int) string {
 func wrap(lead, text string, width int) []string {
 	indent := widthOf(lead)
 	lines := strings.Split(ansi.Wrap(text, max(width-indent, 8), ""), "\n")
-	for i := range lines {
-		lines[i], lead = lead+lines[i], spaces(indent)
+	return hang(lead, lines)
+}
+
+// hang puts the lead before the first of the lines into which a text was broken, and indents
+// the others. A terminal redraws each line alone, so each opens and closes its own colours.
+func hang(lead string, lines []string) []string {
+	open := ""
+	for i, line := range lines {
+		lines[i], lead = lead+open+line, spaces(widthOf(lead))
+		if open = openColours(open + line); open != "" {
+			lines[i] += ansi.ResetStyle
+		}
 	}
 	return lines
+}
+
+// openColours returns the sequences of a row since its last reset.
+func openColours(row string) string {
+	open := ""
+	for _, piece := range strings.Split(row, "\x1b[")[1:] {
+		if parameters, _, _ := strings.Cut(piece, "m"); strings.Trim(parameters, "0") == "" {
+			open = ""
+		} else {
+			open += "\x1b[" + parameters + "m"
+		}
+	}
+	return open
 }
 
 // rule is a line across the screen with a title and a remark in it.
@@ -166,12 +189,20 @@ func bar(share float64, width int, s style) string {
 	return s.on(strings.Repeat("━", full)) + faint.on(strings.Repeat("─", width-full))
 }
 
-func elapsed(run *snapshot.Header, now time.Time) string {
-	if run.Started.IsZero() || run.State.Over() && run.Ended.IsZero() {
+// lasted is the time from start to end, or to now while there is no end.
+func lasted(start, end, now time.Time) string {
+	if start.IsZero() {
 		return ""
 	}
-	if run.State.Over() {
-		now = run.Ended
+	if end.IsZero() {
+		end = now
 	}
-	return span(now.Sub(run.Started))
+	return span(end.Sub(start))
+}
+
+func elapsed(run *snapshot.Header, now time.Time) string {
+	if run.State.Over() && run.Ended.IsZero() { // a lost run
+		return ""
+	}
+	return lasted(run.Started, run.Ended, now)
 }

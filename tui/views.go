@@ -1,6 +1,12 @@
 package tui
 
-import "slices"
+import (
+	"slices"
+	"strings"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+)
 
 // view is one screenful below the header.
 type view interface {
@@ -11,19 +17,72 @@ type view interface {
 // viewID is one bit, so that a key can name all views in which it works.
 type viewID uint
 
+// The views up to timelineView have a tab.
 const (
 	tableView viewID = 1 << iota
+	mapView
+	logView
+	plotsView
+	stacksView
+	hostsView
+	timelineView
+	detailsView
+	explainView
+	runsView
 	helpView
 
-	runViews = tableView
-	anywhere = runViews | helpView
+	runViews  = runsView - 1
+	anywhere  = runViews | runsView | helpView
+	withLog   = tableView | logView
+	documents = stacksView | detailsView | explainView
+	// withRank are the views that show which worker is selected.
+	withRank = tableView | mapView | logView | plotsView | detailsView | explainView
+	tabs     = 7
 )
 
+// viewNames is in the order of the bits.
+func viewNames() []string {
+	return []string{"ranks", "map", "log", "plots", "stacks", "hosts", "events", "details", "why", "runs", "help"}
+}
+
 func (m *model) current() view {
-	if m.view == helpView {
+	switch m.view {
+	case mapView:
+		return &m.rankMap
+	case logView:
+		return &m.log
+	case plotsView:
+		return &m.plots
+	case stacksView:
+		return &m.stacks
+	case hostsView:
+		return &m.hosts
+	case timelineView:
+		return &m.timeline
+	case detailsView:
+		return &m.details
+	case explainView:
+		return &m.explanation
+	case runsView:
+		return m.runs
+	case helpView:
 		return &m.help
 	}
 	return &m.table
+}
+
+// supply fetches what the view needs beside the snapshot.
+func (m *model) supply() tea.Cmd {
+	m.log.aim(m)
+	switch {
+	case m.view == runsView:
+		return m.runs.renew(m)
+	case m.view == detailsView:
+		return m.describe()
+	case m.view == stacksView || m.view == explainView && m.run.stuck():
+		return m.readStacks()
+	}
+	return nil
 }
 
 // visit opens a view from which Esc leads back.
@@ -33,13 +92,60 @@ func (m *model) visit(id viewID) {
 	} else if id != m.view {
 		m.trail = append(m.trail, m.view)
 	}
-	m.view = id
+	m.view, m.stacked.at = id, time.Time{}
 }
 
-func (m *model) back() {
-	if len(m.trail) > 0 {
-		m.visit(m.trail[len(m.trail)-1])
+func opens(id viewID) action { return does(func(m *model) { m.visit(id) }) }
+
+// switchTab goes to a tab, from which Esc leads to the table.
+func switchTab(m *model, key string) tea.Cmd {
+	at := 0
+	for i := range tabs {
+		at += widthIf(m.view == 1<<i, i)
 	}
+	switch key {
+	case "tab":
+		at = (at + 1) % tabs
+	case "shift+tab":
+		at = (at + tabs - 1) % tabs
+	default:
+		at = int(key[0] - '1')
+	}
+	m.visit(tableView)
+	m.visit(1 << at)
+	return nil
+}
+
+// back undoes the nearest thing: a search or filter, then a view, then the opening of a run.
+func (m *model) back() {
+	switch {
+	case m.view == logView && m.log.sought != "":
+		m.log.seek("")
+	case m.view == tableView && m.table.filter != "":
+		setFilter(m, "")
+	case m.view == runsView:
+		m.runs.filter = ""
+	case len(m.trail) > 0:
+		m.log.merged = m.log.merged && m.view != logView
+		m.visit(m.trail[len(m.trail)-1])
+	case m.runs != nil:
+		m.closeRun()
+	}
+}
+
+func (m *model) tabBar() string {
+	var line strings.Builder
+	for i, name := range viewNames()[:tabs] {
+		switch {
+		case m.view == 1<<i:
+			line.WriteString((bold + reverse + accent).on(" " + number(i+1) + " " + name + " "))
+		case m.width < 66:
+			line.WriteString(accent.on(" " + number(i+1) + " "))
+		default:
+			line.WriteString(" " + accent.on(number(i+1)) + " " + name + " ")
+		}
+	}
+	return " " + line.String()
 }
 
 // motion is what the moving keys ask of a view.

@@ -1,0 +1,174 @@
+package tui
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ranktop/supervisor/snapshot"
+)
+
+// arrangement is which workers the table lists, and in what order. Its zero value lists all, by rank.
+type arrangement struct {
+	filter   string
+	sortBy   string // a column's id
+	inverted bool
+	groupBy  grouping
+}
+
+type grouping int
+
+const (
+	ungrouped grouping = iota
+	byHost
+	byRole
+	groupings
+)
+
+// row is a worker, or else the heading of a group.
+type row struct {
+	worker *worker
+	group  *group
+	key    float64
+}
+
+type group struct {
+	name   string
+	states map[snapshot.WorkerState]int
+	rows   []row
+}
+
+// rows lists the workers that pass the filter. The selected one stays even if it no longer does.
+func (a arrangement) rows(run *digest, selected int, rows []row) (_ []row, workers int) {
+	passes, key := run.matcher(a.filter), run.sortKey(a.sortBy)
+	for i := range run.Workers {
+		if w := &run.Workers[i]; w.ID == selected || passes(w) {
+			rows = append(rows, row{worker: w, key: key(w)})
+		}
+	}
+	if a.sortBy != "" {
+		slices.SortFunc(rows, func(a, b row) int {
+			if a.key != b.key {
+				return cmp.Compare(a.key, b.key)
+			}
+			return cmp.Compare(a.worker.ID, b.worker.ID)
+		})
+	}
+	if a.inverted {
+		slices.Reverse(rows)
+	}
+	if a.groupBy == ungrouped {
+		return rows, len(rows)
+	}
+	return a.grouped(rows), len(rows)
+}
+
+func (a arrangement) grouped(rows []row) []row {
+	var groups []*group
+	named := map[string]*group{}
+	for _, r := range rows {
+		name := r.worker.Role
+		if a.groupBy == byHost {
+			name = cmp.Or(r.worker.Host, "no host yet")
+		}
+		g := named[name]
+		if g == nil {
+			g = &group{name: name, states: map[snapshot.WorkerState]int{}}
+			named[name], groups = g, append(groups, g)
+		}
+		g.rows = append(g.rows, r)
+		g.states[r.worker.State]++
+	}
+	rows = rows[:0]
+	for _, g := range groups {
+		rows = append(append(rows, row{group: g}), g.rows...)
+	}
+	return rows
+}
+
+// sortKey gives the value behind a column. Workers that have none come first.
+func (d *digest) sortKey(column string) func(*worker) float64 {
+	none := math.Inf(-1)
+	hosts := map[string]float64{}
+	for i := 0; column == "host" && i < len(d.Hosts); i++ {
+		hosts[d.Hosts[i].Name] = float64(i)
+	}
+	return func(w *worker) float64 {
+		switch column {
+		case "host":
+			return hosts[w.Host]
+		case "pid":
+			return float64(w.PID)
+		case "state":
+			return float64(stateOrder(w.State) - 10*int(d.oddity(w)))
+		case "rate":
+			return w.Rate
+		case "left":
+			return w.SecondsLeft
+		case "cpu":
+			return w.CPU
+		case "memory":
+			return float64(w.Memory)
+		case "gpu":
+			return float64(gpuUse(w))
+		case "vram":
+			return float64(gpuMemory(w))
+		case "attempt":
+			return float64(w.Attempt)
+		case "step":
+			if w.Step != nil {
+				return float64(*w.Step)
+			}
+		case "metric":
+			if value, known := w.Metrics[d.metric]; known {
+				return value
+			}
+		case "timeout":
+			if w.Deadline != nil {
+				return float64(w.Deadline.At.UnixMilli())
+			}
+		}
+		return none
+	}
+}
+
+// matcher requires every word of a filter: a list of ranks, or else part of a worker's texts.
+func (d *digest) matcher(filter string) func(*worker) bool {
+	var tests []func(*worker) bool
+	for word := range strings.FieldsSeq(strings.ToLower(filter)) {
+		if spans, isList := rankSpans(word); isList {
+			tests = append(tests, func(w *worker) bool {
+				return slices.ContainsFunc(spans, func(s [2]int) bool { return s[0] <= w.Rank && w.Rank <= s[1] })
+			})
+			continue
+		}
+		tests = append(tests, func(w *worker) bool {
+			texts := [...]string{w.Host, w.Role, string(w.State), d.status(w), w.Note, w.LastLine}
+			return slices.ContainsFunc(texts[:], func(text string) bool { return strings.Contains(strings.ToLower(text), word) })
+		})
+	}
+	return func(w *worker) bool {
+		return !slices.ContainsFunc(tests, func(test func(*worker) bool) bool { return !test(w) })
+	}
+}
+
+// rankSpans reads "0-3,7", and also the half-typed "0-3," and "4-".
+func rankSpans(list string) (spans [][2]int, ok bool) {
+	for part := range strings.SplitSeq(strings.TrimSuffix(list, ","), ",") {
+		from, to, isRange := strings.Cut(part, "-")
+		first, err := strconv.Atoi(from)
+		last := first
+		if isRange && to == "" {
+			last = math.MaxInt
+		} else if isRange && err == nil {
+			last, err = strconv.Atoi(to)
+		}
+		if err != nil {
+			return nil, false
+		}
+		spans = append(spans, [2]int{first, last})
+	}
+	return spans, true
+}

@@ -1,0 +1,181 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"ranktop/supervisor/control"
+	"ranktop/supervisor/logs"
+	"ranktop/supervisor/ranks"
+	"ranktop/supervisor/snapshot"
+)
+
+// inquiry is something that only the run can say, fetched while a view needs it.
+type inquiry struct {
+	subject int
+	asking  bool
+	at      time.Time // of the answer; zero when there is none or it is to be renewed
+	reply   control.Reply
+	err     error
+}
+
+// renew asks unless the answer about this subject is younger than age.
+func (q *inquiry) renew(m *model, subject int, age time.Duration, ask func() (control.Reply, error)) tea.Cmd {
+	if q.subject != subject {
+		*q = inquiry{subject: subject, asking: q.asking}
+	}
+	if q.asking || !q.at.IsZero() && (m.paused() || m.now.Sub(q.at) < age) {
+		return nil
+	}
+	q.asking = true
+	return m.background(func() change {
+		reply, err := ask()
+		return func(m *model) tea.Cmd {
+			if q.asking = false; q.subject == subject {
+				q.at, q.reply, q.err = m.now, reply, err
+			}
+			return nil
+		}
+	})
+}
+
+func (m *model) describe() tea.Cmd {
+	const age = 2 * time.Second
+	folder, id := m.folder, m.selected
+	if m.over() || m.worker() == nil {
+		m.described.reply, m.described.err = control.Reply{}, nil
+		return nil
+	}
+	return m.described.renew(m, id, age, func() (control.Reply, error) {
+		return control.Do(folder, control.Request{Op: control.Describe, Worker: id})
+	})
+}
+
+// sheet collects labelled facts.
+type sheet struct {
+	width int
+	lines []string
+}
+
+// add lists the values that are not empty. They are safe to show already.
+func (s *sheet) add(label string, values ...string) {
+	const labelWidth = 13
+	for _, value := range values {
+		if value != "" {
+			s.lines, label = append(s.lines, wrap("  "+faint.on(fit(label, labelWidth)), value, s.width-1)...), ""
+		}
+	}
+}
+
+func (s *sheet) gap() {
+	if len(s.lines) > 0 && s.lines[len(s.lines)-1] != "" {
+		s.lines = append(s.lines, "")
+	}
+}
+
+func each[T any](items []T, text func(T) string) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = text(item)
+	}
+	return texts
+}
+
+// labelled is empty when the value is.
+func labelled(label, value string) string {
+	if value == "" {
+		return ""
+	}
+	return label + " " + value
+}
+
+func writeDetails(m *model) (string, []string) {
+	w := m.worker()
+	if w == nil {
+		return bold.on("details"), []string{faint.on("  This attempt has no such rank.")}
+	}
+	role, _ := m.run.Roles.Locate(w.ID)
+	d := cmp.Or(m.described.reply.Details, &control.Details{Command: role.Command, Workdir: m.run.Workdir})
+	s := &sheet{width: m.width}
+	s.add("state", dotted(m.run.statusStyle(w).on(bare(m.run.status(w))), bare(strings.TrimPrefix(w.Note, m.run.status(w))),
+		labelled("for", lasted(w.Started, w.Ended, m.clock())), labelled("pid", nonZero(w.PID)), "local rank "+number(w.LocalRank)))
+	s.add("command", bare(commandLine(d.Command)))
+	s.add("folder", bare(d.Workdir))
+	s.add("progress", dotted(labelled("step", m.run.stepCell(w)), rateCell(w), labelled("left", leftCell(w))))
+	s.add("metrics", metricList(w))
+	s.add("uses", dotted(labelled("CPU", cpuCell(w)), labelled("memory", size(w.Memory)), labelled("cores", ranks.Format(w.Cores))))
+	s.add("GPUs", each(w.GPUs, gpuLine)...)
+	s.add("ports", dotted(labelled("listens on", strings.Join(each(w.Ports, number), ", ")), labelled("reserved", nonZero(w.Port))))
+	s.add("tracker", each(d.Links, bare)...)
+	s.add("timeouts", m.timeouts(w, d)...)
+	s.add("logs", bare(strings.TrimSuffix(m.store().Path(logs.Source{Worker: w.ID, Attempt: max(w.Attempt, 1)}), "stdout")+"*"))
+	if err := m.described.err; err != nil {
+		s.add("not known", yellow.on(bare(err.Error())))
+	}
+	s.gap()
+	s.add("attempts", each(w.Earlier, attemptLine)...)
+	s.gap()
+	s.add("processes", each(d.Processes, func(p control.Process) string {
+		branch := ""
+		if p.Depth > 0 {
+			branch = spaces(2*min(p.Depth, 16)-2) + "└ "
+		}
+		return faint.on(fit(number(p.PID), 8)+branch) + bare(p.Command)
+	})...)
+	s.gap()
+	s.add("environment", each(slices.Sorted(slices.Values(d.Environment)), func(variable string) string {
+		name, value, _ := strings.Cut(bare(variable), "=")
+		return accent.on(name) + "=" + value
+	})...)
+	return bold.on(m.target()), s.lines
+}
+
+// commandLine quotes the arguments in which a reader would miss the boundaries.
+func commandLine(words []string) string {
+	return strings.Join(each(words, func(word string) string {
+		if word == "" || strings.ContainsAny(word, " \t\n'\"\\$;&|<>()*?") {
+			return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		return word
+	}), " ")
+}
+
+func metricList(w *worker) string {
+	return dotted(append(
+		each(w.Diverged, func(name string) string { return (bold + red).on(bare(name) + " is not finite") }),
+		each(slices.SortedFunc(maps.Keys(w.Metrics), lossFirst), func(name string) string { return bare(name) + " " + reading(w.Metrics[name]) })...)...)
+}
+
+func (m *model) timeouts(w *worker, d *control.Details) []string {
+	deadlines := slices.Clone(d.Deadlines)
+	for _, known := range []*snapshot.Deadline{w.Deadline, m.run.Deadline} {
+		if known != nil { // the snapshot's is the newer
+			deadlines = append(slices.DeleteFunc(deadlines, func(d snapshot.Deadline) bool { return d.Name == known.Name }), *known)
+		}
+	}
+	slices.SortStableFunc(deadlines, func(a, b snapshot.Deadline) int { return a.At.Compare(b.At) })
+	return each(deadlines, func(d snapshot.Deadline) string { return m.timeLeft(&d) })
+}
+
+func attemptLine(a snapshot.Attempt) string {
+	return bold.on(number(a.Number)) + " " + dotted(stateStyle(string(a.State)).on(bare(string(a.State))),
+		labelled("on", bare(a.Host)), labelled("after", lasted(a.Started, a.Ended, a.Started)), bare(a.Reason))
+}
+
+func gpuLine(gpu snapshot.GPU) string {
+	return fmt.Sprintf("%s %s %3d%%  %s", bold.on(number(gpu.Index)), bar(float64(gpu.Utilization)/100, progressWidth, green), gpu.Utilization,
+		dotted(usedOf(gpu.MemoryUsed, gpu.MemoryTotal), faint.on(bare(gpu.Name))))
+}
+
+func usedOf(used, total int64) string {
+	if total <= 0 {
+		return size(used)
+	}
+	return cmp.Or(size(used), "0") + faint.on("/"+size(total))
+}

@@ -1,0 +1,79 @@
+package tui
+
+import (
+	"strings"
+
+	"ranktop/supervisor/snapshot"
+)
+
+func (m *model) explain() {
+	if m.run.odd != nobody {
+		m.choose(m.run.odd)
+	}
+	m.visit(explainView)
+}
+
+// stuck reports whether the verdict is one that stacks explain.
+func (d *digest) stuck() bool {
+	v := d.Verdict
+	return v != nil && (v.Kind == snapshot.Hang || v.Kind == snapshot.Stall || v.Kind == snapshot.Input)
+}
+
+func writeExplanation(m *model) (string, []string) {
+	run, s := m.run, &sheet{width: m.width}
+	s.add("waiting", dotted(bare(run.Waiting), m.timeLeft(run.Deadline)))
+	v := run.Verdict
+	if v == nil {
+		if run.odd != nobody {
+			s.add("stands out", run.name(run.odd)+": "+bare(run.oddReason))
+		}
+		s.add("verdict", "None: ranktop has found no hang or failure.")
+		s.add("ranks", stateCounts(run.states))
+		return bold.on("why"), s.lines
+	}
+	s.lines = append(s.lines, verdictLines(v, m.width)...)
+	s.gap()
+	const mostCulprits = 16
+	culprits := each(v.Culprits[:min(len(v.Culprits), mostCulprits)], func(c snapshot.Culprit) string {
+		place := bare(c.File)
+		if c.Line > 0 {
+			place += ":" + number(c.Line)
+		}
+		return dotted(bold.on(run.name(c.ID)), bare(c.Host), accent.on(place))
+	})
+	if more := len(v.Culprits) - len(culprits); more > 0 {
+		culprits = append(culprits, "and "+number(more)+" more")
+	}
+	s.add("to blame", culprits...)
+	if !v.At.IsZero() {
+		s.add("found", v.At.Local().Format("15:04:05")+", "+span(m.clock().Sub(v.At))+" ago")
+	}
+	s.add("evidence", each(v.Evidence, bare)...)
+	s.add("log", bare(v.Log))
+	s.section("last lines", each(v.LastLines, func(line string) string { return "  " + coloured(line) }))
+	if run.stuck() {
+		s.section("stacks", m.stackLines())
+	}
+	return bold.on("why"), s.lines
+}
+
+func (s *sheet) section(title string, lines []string) {
+	if len(lines) > 0 {
+		s.gap()
+		s.lines = append(append(s.lines, rule(title, "", s.width)), lines...)
+	}
+}
+
+// verdictLines gives each clause of the summary its own line, unless the whole fits in one.
+func verdictLines(v *snapshot.Verdict, width int) []string {
+	lead := " " + (bold + reverse + verdictStyle(v.Kind)).on(" "+bare(string(v.Kind))+" ") + " "
+	summary := v.Summary
+	if widthOf(lead+bare(summary)) >= width && width >= 60 {
+		summary = strings.Replace(summary, "; ", ";\n", 1)
+	}
+	var lines []string
+	for clause := range strings.SplitSeq(summary, "\n") {
+		lines, lead = append(lines, wrap(lead, bare(clause), width-1)...), spaces(widthOf(lead))
+	}
+	return lines
+}

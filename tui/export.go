@@ -1,0 +1,124 @@
+package tui
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
+
+	"ranktop/supervisor/logs"
+	"ranktop/tui/screentext"
+	"ranktop/tui/scrollback"
+)
+
+// maxCopyBytes keeps the sequence, in base64, within the 100,000 bytes that terminals commonly take.
+const maxCopyBytes = 64 << 10
+
+// copyLines goes through the terminal (OSC 52), so it reaches the user's own clipboard over SSH.
+func copyLines(lines []string) tea.Cmd {
+	text := strings.Join(lines, "\n") + "\n"
+	return emit(ansi.SetSystemClipboard(strings.ToValidUTF8(text[:min(len(text), maxCopyBytes)], "")))
+}
+
+func (m *model) copyLog() tea.Cmd {
+	if len(m.log.shown) == 0 {
+		m.complain("There is no output to copy.")
+		return nil
+	}
+	var lines []string
+	store, merged := m.store(), m.log.page.Worker == scrollback.AllWorkers
+	for _, line := range m.log.shown {
+		lines = append(lines, exported(store, line, merged))
+	}
+	path := store.Path(m.log.shown[len(lines)-1].Source)
+	if merged {
+		path = m.folder.Path("logs")
+	}
+	m.say("Copied " + plural(len(lines), "line") + " of " + path)
+	return copyLines(lines)
+}
+
+func exported(store logs.Store, line scrollback.Line, merged bool) string {
+	if merged {
+		return "[" + bare(printers(store.Roles, line)) + "] " + screentext.Bare(line.Text)
+	}
+	return screentext.Bare(line.Text)
+}
+
+func (m *model) copyDocument() tea.Cmd {
+	_, lines := m.current().(*document).write(m)
+	for i := range lines {
+		lines[i] = ansi.Strip(lines[i])
+	}
+	m.say("Copied " + plural(len(lines), "line") + ".")
+	return copyLines(lines)
+}
+
+// guest is work that has the terminal to itself. It is a tea.ExecCommand.
+type guest func() error
+
+func (g guest) Run() error        { return g() }
+func (guest) SetStdin(io.Reader)  {}
+func (guest) SetStdout(io.Writer) {}
+func (guest) SetStderr(io.Writer) {}
+
+func (m *model) lendTerminal(to guest) tea.Cmd {
+	return tea.Exec(guest(func() error {
+		m.lent.Store(true)
+		return to()
+	}), func(err error) tea.Msg {
+		return change(func(m *model) tea.Cmd {
+			if m.lent.Store(false); err != nil {
+				m.complain(err.Error())
+			}
+			return nil
+		})
+	})
+}
+
+func (m *model) openPager() tea.Cmd {
+	ctx, store, filter := m.ctx, m.store(), m.log.asked.Filter
+	return m.lendTerminal(func() error { return page(ctx, store, filter) })
+}
+
+// page pipes the log to the pager. The files themselves keep the streams apart, and hold raw escape sequences.
+func page(ctx context.Context, store logs.Store, filter scrollback.Filter) error {
+	command := cmp.Or(os.Getenv("PAGER"), "less")
+	pager := exec.CommandContext(ctx, "sh", "-c", command)
+	pager.Stdout, pager.Stderr = os.Stdout, os.Stderr
+	pager.Cancel = func() error { return pager.Process.Signal(syscall.SIGTERM) } // lets it restore the terminal
+	pipe, err := pager.StdinPipe()
+	if err == nil {
+		err = pager.Start()
+	}
+	if err == nil {
+		go func() {
+			defer pipe.Close()
+			out := bufio.NewWriter(pipe)
+			defer out.Flush()
+			// An error means that the pager has been left before the end.
+			_ = scrollback.Each(store, filter, func(line scrollback.Line) error {
+				_, err := fmt.Fprintln(out, exported(store, line, filter.Worker == scrollback.AllWorkers))
+				return err
+			})
+		}()
+		err = pager.Wait()
+	}
+	if err != nil {
+		return fmt.Errorf("the pager %q failed (%w); set PAGER to another", command, err)
+	}
+	return nil
+}
+
+func (m *model) openConsole() tea.Cmd {
+	ctx, folder, id := m.ctx, m.folder, m.selected
+	return m.lendTerminal(func() error { return console(ctx, folder, id, os.Stdin, os.Stdout) })
+}

@@ -1,0 +1,145 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"ranktop/supervisor/snapshot"
+)
+
+// rankMap shows all workers at once, a cell each. When there are more than
+// the screen has cells, a cell stands for several and shows the worst.
+type rankMap struct {
+	perCell, perRow, rows int
+}
+
+// mark is what a cell shows, from the least to the most urgent.
+type mark uint8
+
+const (
+	markFinished mark = iota
+	markRunning
+	markEnding
+	markWaiting
+	markBehind
+	markDiverged
+	markDown
+	markBlamed
+	marks
+)
+
+func (k mark) look() (glyph string, s style, meaning string) {
+	look := [marks]struct {
+		glyph   string
+		style   style
+		meaning string
+	}{
+		{"●", blue, "finished"}, {"■", green, "running"}, {"·", plain, "stopping or killed"}, {"○", yellow, "starting"},
+		{"▼", bold + yellow, "behind"}, {"N", bold + red, "not finite"}, {"×", bold + red, "failed or lost"}, {"!", bold + red, "to blame"},
+	}[k]
+	return look.glyph, look.style, look.meaning
+}
+
+func markOf(state snapshot.WorkerState, o oddity) mark {
+	switch {
+	case o != ordinary:
+		return markBehind + mark(o-behind)
+	case state == snapshot.Running:
+		return markRunning
+	case state == snapshot.Finished:
+		return markFinished
+	case state == snapshot.Pending || state == snapshot.Starting:
+		return markWaiting
+	}
+	return markEnding
+}
+
+func (r *rankMap) move(m *model, by motion) {
+	if len(m.run.Workers) == 0 {
+		return
+	}
+	by.lines = (by.lines*r.perRow + by.sideways) * r.perCell
+	at := by.from(m.run.index(m.selected), r.rows*r.perRow*r.perCell, len(m.run.Workers))
+	if r.perCell > 1 && by.end == 0 { // the worker whose mark the cell shows
+		first := at - at%r.perCell
+		cell := m.run.marks[first:min(first+r.perCell, len(m.run.marks))]
+		at = first + slices.Index(cell, slices.Max(cell))
+	}
+	m.choose(m.run.Workers[at].ID)
+}
+
+// layOut prefers spaced cells, and rows of a round length, so that a rank can be counted off.
+func (r *rankMap) layOut(workers, width, height int) (cellWidth int) {
+	const block = 8
+	blocks := func(cellWidth int) int { return max((width+1)/(block*cellWidth+1), 1) }
+	if cellWidth = 2; blocks(2)*block*height < workers {
+		cellWidth = 1
+	}
+	r.perRow = blocks(cellWidth) * block
+	r.perCell = max((workers+r.perRow*height-1)/(r.perRow*height), 1)
+	r.rows = (workers + r.perRow*r.perCell - 1) / (r.perRow * r.perCell)
+	return cellWidth
+}
+
+func (r *rankMap) draw(m *model, height int) []string {
+	run := m.run
+	footer := r.footer(m)
+	if height < len(footer)+5 {
+		footer = nil
+	}
+	labelWidth := run.tagWidth + 1
+	cellWidth := r.layOut(len(run.Workers), m.width-labelWidth-2, max(height-1-len(footer), 1))
+	remark := ""
+	if r.perCell > 1 {
+		remark = faint.on(fmt.Sprintf("a cell shows the worst of %d", r.perCell))
+	}
+	lines := []string{rule(dotted(bold.on(plural(len(run.Workers), "rank")), stateCounts(run.states)), remark, m.width)}
+	selected, at := run.index(m.selected), 0
+	for cells := range slices.Chunk(run.marks, r.perRow*r.perCell) {
+		var line strings.Builder
+		line.WriteString(faint.on(fitRight(bare(run.Roles.Tag(run.Workers[at].ID)), labelWidth)) + " ")
+		var stretch strings.Builder // cells of one style, painted together
+		painting, n := plain, 0
+		for cell := range slices.Chunk(cells, r.perCell) {
+			glyph, s, _ := slices.Max(cell).look()
+			if at <= selected && selected < at+len(cell) {
+				s = reverse
+			}
+			if s != painting || s == reverse {
+				line.WriteString(painting.on(stretch.String()))
+				stretch.Reset()
+			}
+			gap := spaces(cellWidth - 1 + widthIf(n%8 == 7, 1))
+			if painting = s; s == reverse {
+				line.WriteString(s.on(glyph) + gap)
+				painting = plain
+			} else {
+				stretch.WriteString(glyph + gap)
+			}
+			at, n = at+len(cell), n+1
+		}
+		lines = append(lines, line.String()+painting.on(strings.TrimRight(stretch.String(), " ")))
+	}
+	return append(lines, footer...)
+}
+
+// footer explains the marks in use, and has the rows of the selected worker and the odd one.
+func (r *rankMap) footer(m *model) []string {
+	var legend []string
+	for k := marks; k > 0; k-- {
+		if slices.Contains(m.run.marks, k-1) {
+			glyph, s, meaning := (k - 1).look()
+			legend = append(legend, s.on(glyph)+" "+faint.on(meaning))
+		}
+	}
+	columns := fitColumns(m.workerColumns(), m.width)
+	lines := []string{"", "  " + strings.Join(legend, "   "), "", columns.heading()}
+	if w := m.worker(); w != nil {
+		lines = append(lines, selectedLine(columns.row(w), m.width))
+	}
+	if odd := m.run.Worker(m.run.odd); odd != nil && odd.ID != m.selected {
+		return append(lines, oddMark()+columns.row(odd)[1:])
+	}
+	return append(lines, "")
+}
