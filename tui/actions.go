@@ -81,7 +81,7 @@ func (m *model) quit() tea.Cmd {
 		return tea.Quit
 	}
 	m.dialog = &dialog{"Leave " + m.everyone() + " running?",
-		"A detached run goes on, and `ranktop attach " + m.run.Name + "` comes back to it.",
+		"To come back after detaching: ranktop attach " + m.run.Name,
 		[]choice{{"d", "detach", detach}, {"s", "stop the job", stopAndLeave}}}
 	return nil
 }

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"math"
-	"strings"
 
 	"ranktop/tui/series"
 )
@@ -52,7 +51,7 @@ func (c *canvas) curve(sc scale, samples []series.Sample, value func(series.Samp
 
 // divide draws an upright line behind the curves.
 func (c *canvas) divide(share float64) {
-	x := int(math.Round(share*float64(2*c.width-1))) / 2
+	x := int(math.Round(min(max(share, 0), 1)*float64(2*c.width-1))) / 2
 	for y := range c.height {
 		if cell := &c.cells[y*c.width+x]; cell.glyph == 0 {
 			*cell = canvasCell{'┊', yellow}
@@ -61,9 +60,9 @@ func (c *canvas) divide(share float64) {
 }
 
 func (c *canvas) row(y int) string {
-	var row strings.Builder
+	var row painter
 	for _, cell := range c.cells[y*c.width : (y+1)*c.width] {
-		row.WriteString(cell.style.on(string(max(cell.glyph, ' '))))
+		row.add(cell.style, string(max(cell.glyph, ' ')))
 	}
-	return strings.TrimRight(row.String(), " ")
+	return row.String()
 }

@@ -36,10 +36,10 @@ func (m *model) workerColumns() []column[*worker] {
 		{id: "pid", title: "PID", width: 7, need: 13, right: true, cell: func(w *worker) string { return faint.on(nonZero(w.PID)) }},
 		{id: "state", title: "STATE", width: min(max(run.statusWidth, 8), 18), cell: func(w *worker) string { return run.statusStyle(w).on(bare(run.status(w))) }},
 		{id: unsortable, title: "PORT", width: widthIf(run.hasPorts, 5), need: 14, right: true, cell: portCell},
-		{id: "step", title: "STEP", width: widthIf(run.hasSteps, stepWidth), need: 1, right: true, cell: run.stepCell},
-		{id: unsortable, title: "PROGRESS", width: widthIf(run.hasTotals, progressWidth), need: 7, cell: run.progressCell},
-		{id: "rate", title: "RATE", width: widthIf(run.hasRates, 6), need: 10, right: true, cell: rateCell},
-		{id: "left", title: "LEFT", width: widthIf(run.hasRates && run.hasTotals, 6), need: 8, right: true, cell: leftCell},
+		{id: "step", title: "STEP", width: widthIf(run.typical != nil, stepWidth), need: 1, right: true, cell: run.stepCell},
+		{id: unsortable, title: "PROGRESS", width: widthIf(run.hasTotals, progressWidth), need: 5, cell: run.progressCell},
+		{id: "rate", title: "RATE", width: widthIf(run.hasRates, 6), need: 9, right: true, cell: rateCell},
+		{id: "left", title: "LEFT", width: widthIf(run.hasRates && run.hasTotals, 6), need: 10, right: true, cell: leftCell},
 		{id: "metric", title: strings.ToUpper(clip(bare(run.metric), 14)), width: widthIf(run.metric != "", 8), need: 4, right: true, cell: run.metricCell},
 		{id: unsortable, title: "TREND", width: widthIf(run.metric != "", trendWidth), need: 8, cell: func(w *worker) string {
 			return accent.on(sparkline(m.plots.history.Samples(w.ID, run.metric), trendWidth))

@@ -28,9 +28,8 @@ func newConsoleFilter(terminal bool) *consoleFilter {
 	return f
 }
 
-// clean returns a buffer that the next call reuses.
 func (f *consoleFilter) clean(data []byte) []byte {
-	f.out = f.out[:0]
+	f.out = nil
 	for _, b := range data {
 		if b == '\n' { // a sequence that never ends must not swallow the prompt
 			f.parser.Reset()

@@ -79,14 +79,6 @@ func (s *sheet) gap() {
 	}
 }
 
-func each[T any](items []T, text func(T) string) []string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = text(item)
-	}
-	return texts
-}
-
 // labelled is empty when the value is.
 func labelled(label, value string) string {
 	if value == "" {

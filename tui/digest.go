@@ -22,12 +22,13 @@ type digest struct {
 	odd       int
 	oddReason string
 	// metric is the one that the table shows: the loss, if there is one.
-	metric     string
-	medianStep int64
+	metric string
+	// typical is the worker at the median step; nil when none has a step.
+	typical *worker
 
 	hostWidth, tagWidth, stepWidth, statusWidth int
 
-	hasSteps, hasTotals, hasRates, hasPorts, hasGPUs, hasDeadlines bool
+	hasTotals, hasRates, hasPorts, hasGPUs, hasDeadlines bool
 }
 
 func digestOf(run *snapshot.Run) *digest {
@@ -37,7 +38,11 @@ func digestOf(run *snapshot.Run) *digest {
 			d.culprits[culprit.ID] = true
 		}
 	}
-	var steps []int64
+	type stepped struct {
+		step   int64
+		worker *worker
+	}
+	var steps []stepped
 	var mostSteps int64
 	for i := range run.Workers {
 		w := &run.Workers[i]
@@ -53,15 +58,15 @@ func digestOf(run *snapshot.Run) *digest {
 			d.hasTotals, mostSteps = true, max(mostSteps, *w.Total)
 		}
 		if w.Step != nil {
-			steps, mostSteps = append(steps, *w.Step), max(mostSteps, *w.Step)
+			steps, mostSteps = append(steps, stepped{*w.Step, w}), max(mostSteps, *w.Step)
 		}
 		if d.metric == "" && len(w.Metrics)+len(w.Diverged) > 0 {
 			d.metric = slices.MinFunc(append(slices.Collect(maps.Keys(w.Metrics)), w.Diverged...), lossFirst)
 		}
 	}
-	if d.hasSteps = len(steps) > 0; d.hasSteps {
-		slices.Sort(steps)
-		d.medianStep = steps[len(steps)/2]
+	if len(steps) > 0 {
+		slices.SortFunc(steps, func(a, b stepped) int { return cmp.Compare(a.step, b.step) })
+		d.typical = steps[len(steps)/2].worker
 	}
 	d.stepWidth = len(number(mostSteps))
 	last := -1
@@ -100,7 +105,7 @@ const (
 	blamed
 )
 
-func (d *digest) oddity(w *snapshot.Worker) oddity {
+func (d *digest) oddity(w *worker) oddity {
 	switch {
 	case d.culprits[w.ID]:
 		return blamed
@@ -115,12 +120,12 @@ func (d *digest) oddity(w *snapshot.Worker) oddity {
 }
 
 // lags allows for ranks being read at different moments: two steps, or three seconds' worth.
-func (d *digest) lags(w *snapshot.Worker) bool {
-	return w.State == snapshot.Running && w.Step != nil && float64(d.medianStep-*w.Step) > max(2, 3*w.Rate)
+func (d *digest) lags(w *worker) bool {
+	return w.State == snapshot.Running && w.Step != nil && float64(*d.typical.Step-*w.Step) > max(2, 3*w.Rate)
 }
 
 func (d *digest) findOdd() {
-	var odd *snapshot.Worker
+	var odd *worker
 	most := ordinary
 	d.marks = make([]mark, len(d.Workers))
 	for i := range d.Workers {
@@ -137,14 +142,14 @@ func (d *digest) findOdd() {
 	d.odd, d.oddReason = odd.ID, d.status(odd)
 	switch most {
 	case behind:
-		d.oddReason = plural(int(d.medianStep-*odd.Step), "step") + " behind"
+		d.oddReason = plural(int(*d.typical.Step-*odd.Step), "step") + " behind"
 	case diverged:
 		d.oddReason = bare(odd.Diverged[0]) + " is not finite"
 	}
 }
 
 // status is a worker's state with what qualifies it, so that no state depends on colour.
-func (d *digest) status(w *snapshot.Worker) string {
+func (d *digest) status(w *worker) string {
 	switch blamed := d.culprits[w.ID]; {
 	case blamed && w.State.Alive() && d.Verdict.Kind == snapshot.Input:
 		return "waiting for input"
@@ -160,7 +165,7 @@ func (d *digest) status(w *snapshot.Worker) string {
 	return string(w.State)
 }
 
-func (d *digest) statusStyle(w *snapshot.Worker) style {
+func (d *digest) statusStyle(w *worker) style {
 	if d.culprits[w.ID] {
 		return bold + verdictStyle(d.Verdict.Kind)
 	}

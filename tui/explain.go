@@ -68,7 +68,10 @@ func (s *sheet) section(title string, lines []string) {
 func verdictLines(v *snapshot.Verdict, width int) []string {
 	lead := " " + (bold + reverse + verdictStyle(v.Kind)).on(" "+bare(string(v.Kind))+" ") + " "
 	summary := v.Summary
-	if widthOf(lead+bare(summary)) >= width && width >= 60 {
+	if width < narrow {
+		return wrap("", lead+bare(summary), width)
+	}
+	if widthOf(lead+bare(summary)) >= width {
 		summary = strings.Replace(summary, "; ", ";\n", 1)
 	}
 	var lines []string

@@ -3,13 +3,18 @@ package tui
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"ranktop/supervisor/snapshot"
 )
 
-const leastHeightForTabs = 14
+const (
+	leastHeightForTabs = 14
+	// Below narrow columns, no room is spent on indents or on what can be inferred.
+	narrow = 66
+)
 
 func (m *model) View() string {
 	if m.width <= 0 || m.height <= 0 { // a serial line, or a pty that nobody has sized
@@ -23,9 +28,9 @@ func (m *model) View() string {
 		m.dialog.drawOver(lines, m.width)
 	}
 	for i := range lines {
-		lines[i] = clip(lines[i], m.width)
+		lines[i] = m.display.adapt(clip(lines[i], m.width))
 	}
-	return m.display.adapt(strings.Join(lines, "\n"))
+	return strings.Join(lines, "\n")
 }
 
 // top is what stands above every view of a run.
@@ -35,9 +40,39 @@ func (m *model) top() []string {
 	}
 	lines := []string{m.header()}
 	if m.height >= leastHeightForTabs {
-		lines = append(lines, m.tabBar())
+		lines = append(lines, spread(m.tabBar(), m.outlook(), m.width))
 	}
-	return append(lines, m.banner()...)
+	banner := m.banner()
+	if m.roomy() && len(banner) > 0 {
+		lines = append(lines, "")
+	}
+	if lines = append(lines, banner...); m.roomy() {
+		lines = append(lines, "")
+	}
+	return lines
+}
+
+// roomy screens get blank lines between their parts.
+func (m *model) roomy() bool {
+	const fewRanks = 4
+	return m.height >= 30 || m.height >= 20 && m.view == tableView && len(m.table.rows) <= fewRanks
+}
+
+// outlook is how far the job is, going by a typical worker.
+func (m *model) outlook() string {
+	w := m.run.typical
+	if w == nil || m.run.State != snapshot.RunRunning {
+		return ""
+	}
+	done, known := share(w)
+	if !known {
+		return ""
+	}
+	outlook := fmt.Sprintf("%.0f%%", math.Floor(100*min(done, 1)))
+	if left := leftCell(w); left != "" && !m.run.stuck() {
+		outlook = dotted(outlook, left+" left")
+	}
+	return outlook + " "
 }
 
 func (m *model) header() string {

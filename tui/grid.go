@@ -23,7 +23,7 @@ const columnGap = 2
 // grid is the columns that fit on the screen.
 type grid[T any] []column[T]
 
-// fitColumns takes columns by their need until one does not fit. A column without a width has nothing to show.
+// fitColumns takes the columns that fit, the most needed first. A column without a width has nothing to show.
 func fitColumns[T any](columns []column[T], width int) grid[T] {
 	columns = slices.DeleteFunc(columns, func(c column[T]) bool { return c.width == 0 })
 	var byNeed []*column[T]
@@ -71,7 +71,7 @@ func (g grid[T]) row(item T) string {
 func (g grid[T]) list(items []T, cursor int, top *int, page, width int) []string {
 	*top = scrolled(*top, cursor, page, len(items))
 	lines := append([]string{g.heading()}, each(items[*top:min(*top+page, len(items))], g.row)...)
-	lines[1+cursor-*top] = selectedLine(lines[1+cursor-*top], width)
+	lines[1+cursor-*top] = selectedLine(lines[1+cursor-*top], plain, width)
 	return lines
 }
 
@@ -82,3 +82,5 @@ func widthIf(shown bool, width int) int {
 	}
 	return 0
 }
+
+func oneIf(condition bool) int { return widthIf(condition, 1) }

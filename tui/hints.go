@@ -14,15 +14,14 @@ func (m *model) favourites() []string {
 	keys := map[viewID]string{
 		tableView:    "enter l / r R x d e s L > b +",
 		mapView:      "enter l e s r x d",
-		logView:      "n / f [ w t y o F L J esc",
-		plotsView:    "right J S z esc",
-		stacksView:   "s N y e esc",
-		hostsView:    "b u + esc",
-		timelineView: "e L esc",
-		detailsView:  "J l + a ! R y esc",
-		explainView:  "l s y r x esc",
+		logView:      "n / f [ w t y o F L J",
+		plotsView:    "right J S z",
+		stacksView:   "s N y e",
+		hostsView:    "b u +",
+		timelineView: "e L",
+		detailsView:  "J l + a ! R y",
+		explainView:  "l s y r x",
 		runsView:     "enter /",
-		helpView:     "esc",
 	}[m.view]
 	if m.view&(tableView|mapView) != 0 && m.run.Verdict != nil {
 		keys = "e s " + keys
@@ -43,6 +42,9 @@ func (m *model) favourites() []string {
 func (m *model) hints() string {
 	const gap = "  "
 	line, always := " ", keyHint("?", "help")+gap+keyHint("q", "quit")+" "
+	if m.view&(tableView|runsView) == 0 || m.view == tableView && (m.runs != nil || m.table.filter != "") {
+		always = keyHint("Esc", "back") + gap + always
+	}
 	bindings, favourites := bindingsIn(m.view), m.favourites()
 	for i, key := range favourites {
 		b, found := lookUp(bindings, key)

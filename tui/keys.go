@@ -33,6 +33,7 @@ func (m *model) keysTyped(msg tea.KeyMsg) tea.Cmd {
 
 func (m *model) press(key tea.KeyMsg) tea.Cmd {
 	m.notice = notice{}
+	m.log.aim(m) // an earlier key of the same burst may have chosen another log
 	switch {
 	case m.entry != nil:
 		return m.edit(key)

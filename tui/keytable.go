@@ -24,6 +24,14 @@ func keyTable() []keyGroup {
 			{"N", stacksView, "native", "read native frames too, with gdb or eu-stack", does((*model).toggleNative), ended, "why --native"},
 			{"y", documents, "copy", "copy the text", starts((*model).copyDocument), nil, ""},
 		}},
+		{"The job", []binding{
+			{"r", runViews, "restart", "restart the job, or run an ended one again (asks)", does((*model).askRestart), notRestartable, "restart"},
+			{"R", withRank, "restart rank", "restart this rank, where its framework can take one back (asks)", does((*model).askRestartWorker), wholeJobOnly, "restart --rank R"},
+			{"x", runViews, "stop", "stop the job with grace (asks)", does((*model).askStop), notStoppable, "stop"},
+			{"X", runViews, "kill", "kill the job now (asks)", does((*model).askKill), ended, "stop --kill"},
+			{"!", withRank, "signal", "send a signal to this rank (asks)", does((*model).askSignal), noProcess, "signal SIG --rank R"},
+			{"+", runViews, "extend", "extend the running timeouts (asks)", does((*model).askExtend), noTimeout, "extend"},
+		}},
 		{"The table", []binding{
 			{"/", tableView, "filter", "filter by ranks, host, role, state or last line", does((*model).askFilter), nil, ""},
 			{"> <", tableView, "sort", "sort by the next, or the previous column", stepSort, nil, ""},
@@ -37,7 +45,7 @@ func keyTable() []keyGroup {
 			{"[ ]", withLog, "attempt", "show an earlier attempt, or a later one; after the last, all", stepAttempt, oneAttempt, "logs --attempt N"},
 			{"w", withLog, "wrap", "wrap long lines", toggles(func(m *model) *bool { return &m.log.wrapped }), nil, ""},
 			{"t", withLog, "times", "show when each line came", toggles(func(m *model) *bool { return &m.log.timed }), nil, "logs --timestamps"},
-			{"F", withLog, "fold", "fold equal lines of several ranks into one, or not", toggles(func(m *model) *bool { return &m.log.unfolded }), notMerged, ""},
+			{"F", logView, "fold", "fold equal lines of several ranks into one, or not", toggles(func(m *model) *bool { return &m.log.unfolded }), notMerged, ""},
 			{"z", withLog, "zoom", "zoom: give the log the whole screen, or go back", does((*model).toggleZoom), nil, ""},
 			{"y", withLog, "copy", "copy the lines on the screen, and show the log's path", starts((*model).copyLog), nil, ""},
 			{"o", withLog, "pager", "open the log in $PAGER", starts((*model).openPager), noWorker, "logs | less"},
@@ -51,20 +59,12 @@ func keyTable() []keyGroup {
 			{"b", hostsView, "blacklist", "blacklist this host (asks)", does((*model).askBlacklist), hostIs(false), "blacklist HOST"},
 			{"u", hostsView, "take back", "take this host back (asks)", does((*model).askReadmit), hostIs(true), "readmit HOST"},
 		}},
-		{"The job", []binding{
-			{"r", runViews, "restart", "restart the job, or run an ended one again (asks)", does((*model).askRestart), notRestartable, "restart"},
-			{"R", withRank, "restart rank", "restart this rank, where its framework can take one back (asks)", does((*model).askRestartWorker), wholeJobOnly, "restart --rank R"},
-			{"x", runViews, "stop", "stop the job with grace (asks)", does((*model).askStop), notStoppable, "stop"},
-			{"X", runViews, "kill", "kill the job now (asks)", does((*model).askKill), ended, "stop --kill"},
-			{"!", withRank, "signal", "send a signal to this rank (asks)", does((*model).askSignal), noProcess, "signal SIG --rank R"},
-			{"+", runViews, "extend", "extend the running timeouts (asks)", does((*model).askExtend), noTimeout, "extend"},
-		}},
 		{"Moving", []binding{
 			{"up down k j", anywhere, "", "move by a line", move, nil, ""},
 			{"pgup pgdown", anywhere, "", "move by a page", move, nil, ""},
 			{"g G home end", anywhere, "", "go to the start, or the end, where a log follows again", move, nil, ""},
 			{"left right", mapView | logView | documents, "", "move sideways", move, nil, ""},
-			{"J K", withRank, "rank", "select the next rank, or the previous", stepRank, noWorker, ""},
+			{"J K", withRank, "next rank", "select the next rank, or the previous", stepRank, noWorker, ""},
 			{"1 2 3 4 5 6 7", runViews, "", "go to a tab", switchTab, nil, ""},
 			{"tab shift+tab", runViews, "", "go to the next tab, or the previous", switchTab, nil, ""},
 			{"esc", anywhere, "back", "clear the search or filter, else go back", does((*model).back), nil, ""},
@@ -110,6 +110,7 @@ func (m *model) toggleZoom() {
 	if m.view == logView {
 		m.visit(tableView)
 	} else {
+		m.log.merged = false
 		m.visit(logView)
 	}
 }

@@ -48,7 +48,7 @@ func (m *model) readLog() tea.Cmd {
 // aim tells the pager what the screen needs now.
 func (l *logPane) aim(m *model) {
 	want := scrollback.View{Filter: scrollback.Filter{Worker: m.selected, Attempt: l.attempt}, Frozen: m.paused()}
-	if l.merged {
+	if l.merged && m.view == logView {
 		want.Worker, want.Fold = scrollback.AllWorkers, !l.unfolded
 	}
 	if m.view&withLog != 0 {
@@ -114,15 +114,17 @@ func nextMatch(m *model, key string) tea.Cmd {
 	return nil
 }
 
-func (l *logPane) draw(m *model, height int) []string {
-	rows := l.rows(m, height-1)
+func (l *logPane) draw(m *model, height int) []string { return l.drawIn(m, m.width, height) }
+
+func (l *logPane) drawIn(m *model, width, height int) []string {
+	rows := l.rows(m.run.Roles, width, height-1)
 	switch {
 	case l.page.Err != nil:
-		rows = wrap(" ", red.on(bare(l.page.Err.Error())), m.width)
+		rows = wrap(" ", red.on(bare(l.page.Err.Error())), width)
 	case len(rows) == 0 && !l.page.Loading:
 		rows = []string{faint.on(" No output.")}
 	}
-	return append([]string{rule(l.title(m), l.remark(m), m.width)}, rows...)
+	return append([]string{rule(l.title(m), l.remark(m), width)}, rows...)
 }
 
 func (l *logPane) title(m *model) string {
@@ -158,14 +160,14 @@ func (l *logPane) remark(m *model) string {
 }
 
 // rows draws a held page from its top, and a followed one from its bottom.
-func (l *logPane) rows(m *model, height int) []string {
+func (l *logPane) rows(roles snapshot.Roles, width, height int) []string {
 	lines, height := l.page.Lines, max(height, 0)
 	if l.page.Held {
 		lines = lines[:min(len(lines), height)]
 	} else {
 		lines = lines[max(len(lines)-height, 0):]
 	}
-	leads := l.leads(m.run.Roles, lines, m.width)
+	leads := l.leads(roles, lines, width)
 	var rows []string
 	var owners []int // the line of each row
 	attempt := 0
@@ -174,7 +176,7 @@ func (l *logPane) rows(m *model, height int) []string {
 			rows = append(rows, yellow.on("── attempt "+number(line.Attempt)+" ──"))
 		}
 		attempt = max(attempt, line.Attempt)
-		rows = append(rows, l.lineRows(line, leads[i], m.width)...)
+		rows = append(rows, l.lineRows(line, leads[i], width)...)
 		owners = append(owners, slices.Repeat([]int{i}, len(rows)-len(owners))...)
 	}
 	first, end := max(len(rows)-height, 0), len(rows)

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -99,6 +98,9 @@ func (p *plots) drawOne(m *model, metric string, width, height int) []string {
 	title, remark := bold.on(bare(metric)), ""
 	if metric == series.StepTime {
 		title += faint.on(" in seconds")
+		if !s.logarithmic {
+			s.low = 0 // or a steady pace would look like a wild one
+		}
 	}
 	if s.logarithmic {
 		title += faint.on(", log scale")
@@ -107,6 +109,9 @@ func (p *plots) drawOne(m *model, metric string, width, height int) []string {
 		remark = accent.on(reading(own[len(own)-1].Mean))
 	}
 	c := newCanvas(max(width-labelWidth-2, 1), max(height-3, 1))
+	if span := (s.lastStep - s.firstStep) / int64(c.width); span > 1 { // more than a sample to a cell is only noise
+		all, own = series.Thin(all, span), series.Thin(own, span)
+	}
 	mean := func(s series.Sample) float64 { return s.Mean }
 	if len(m.run.Workers) > 1 {
 		c.curve(s, all, func(s series.Sample) float64 { return s.Low }, faint)
@@ -185,7 +190,7 @@ func sparkline(samples []series.Sample, width int) string {
 			means[i] += sample.Mean / float64(len(part))
 		}
 	}
-	s, levels := scale{low: slices.MinFunc(means, cmp.Compare), high: slices.MaxFunc(means, cmp.Compare)}, []rune("▁▂▃▄▅▆▇")
+	s, levels := scale{low: slices.Min(means), high: slices.Max(means)}, []rune("▁▂▃▄▅▆▇")
 	cells := make([]rune, len(means))
 	for i, mean := range means {
 		cells[i] = levels[int(math.Round(s.up(mean)*float64(len(levels)-1)))]

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ import (
 type rankMap struct {
 	perCell, perRow, rows int
 }
+
+// mapBlock is how many cells stand together.
+const mapBlock = 8
 
 // mark is what a cell shows, from the least to the most urgent.
 type mark uint8
@@ -71,12 +75,14 @@ func (r *rankMap) move(m *model, by motion) {
 
 // layOut prefers spaced cells, and rows of a round length, so that a rank can be counted off.
 func (r *rankMap) layOut(workers, width, height int) (cellWidth int) {
-	const block = 8
-	blocks := func(cellWidth int) int { return max((width+1)/(block*cellWidth+1), 1) }
-	if cellWidth = 2; blocks(2)*block*height < workers {
+	blocks := func(cellWidth int) int { return max((width+1)/(mapBlock*cellWidth+1), 1) }
+	if cellWidth = 2; blocks(2)*mapBlock*height < workers {
 		cellWidth = 1
 	}
-	r.perRow = blocks(cellWidth) * block
+	r.perRow = blocks(cellWidth) * mapBlock
+	if round := 1 << (bits.Len(uint(r.perRow)) - 1); round*height >= workers {
+		r.perRow = round
+	}
 	r.perCell = max((workers+r.perRow*height-1)/(r.perRow*height), 1)
 	r.rows = (workers + r.perRow*r.perCell - 1) / (r.perRow * r.perCell)
 	return cellWidth
@@ -89,39 +95,33 @@ func (r *rankMap) draw(m *model, height int) []string {
 		footer = nil
 	}
 	labelWidth := run.tagWidth + 1
-	cellWidth := r.layOut(len(run.Workers), m.width-labelWidth-2, max(height-1-len(footer), 1))
+	cellWidth := r.layOut(len(run.Workers), m.width-labelWidth-3, max(height-1-len(footer), 1))
 	remark := ""
 	if r.perCell > 1 {
 		remark = faint.on(fmt.Sprintf("a cell shows the worst of %d", r.perCell))
 	}
 	lines := []string{rule(dotted(bold.on(plural(len(run.Workers), "rank")), stateCounts(run.states)), remark, m.width)}
-	selected, at := run.index(m.selected), 0
-	for cells := range slices.Chunk(run.marks, r.perRow*r.perCell) {
-		var line strings.Builder
-		line.WriteString(faint.on(fitRight(bare(run.Roles.Tag(run.Workers[at].ID)), labelWidth)) + " ")
-		var stretch strings.Builder // cells of one style, painted together
-		painting, n := plain, 0
-		for cell := range slices.Chunk(cells, r.perCell) {
-			glyph, s, _ := slices.Max(cell).look()
-			if at <= selected && selected < at+len(cell) {
-				s = reverse
-			}
-			if s != painting || s == reverse {
-				line.WriteString(painting.on(stretch.String()))
-				stretch.Reset()
-			}
-			gap := spaces(cellWidth - 1 + widthIf(n%8 == 7, 1))
-			if painting = s; s == reverse {
-				line.WriteString(s.on(glyph) + gap)
-				painting = plain
-			} else {
-				stretch.WriteString(glyph + gap)
-			}
-			at, n = at+len(cell), n+1
-		}
-		lines = append(lines, line.String()+painting.on(strings.TrimRight(stretch.String(), " ")))
+	perLine := r.perRow * r.perCell
+	for first := 0; first < len(run.marks); first += perLine {
+		label := fitRight(bare(run.Roles.Tag(run.Workers[first].ID)), labelWidth)
+		cells := r.line(run.marks[first:min(first+perLine, len(run.marks))], run.index(m.selected)-first, cellWidth)
+		lines = append(lines, faint.on(label)+" "+cells)
 	}
 	return append(lines, footer...)
+}
+
+func (r *rankMap) line(marks []mark, selected, cellWidth int) string {
+	var line painter
+	for n := 0; n*r.perCell < len(marks); n++ {
+		glyph, s, _ := slices.Max(marks[n*r.perCell : min((n+1)*r.perCell, len(marks))]).look()
+		if selected >= 0 && selected/r.perCell == n {
+			line.add(s+reverse, glyph)
+		} else {
+			line.add(s, glyph)
+		}
+		line.add(s, spaces(cellWidth-1+oneIf((n+1)%mapBlock == 0)))
+	}
+	return line.String()
 }
 
 // footer explains the marks in use, and has the rows of the selected worker and the odd one.
@@ -136,10 +136,10 @@ func (r *rankMap) footer(m *model) []string {
 	columns := fitColumns(m.workerColumns(), m.width)
 	lines := []string{"", "  " + strings.Join(legend, "   "), "", columns.heading()}
 	if w := m.worker(); w != nil {
-		lines = append(lines, selectedLine(columns.row(w), m.width))
+		lines = append(lines, m.workerRow(columns, w))
 	}
 	if odd := m.run.Worker(m.run.odd); odd != nil && odd.ID != m.selected {
-		return append(lines, oddMark()+columns.row(odd)[1:])
+		return append(lines, m.workerRow(columns, odd))
 	}
 	return append(lines, "")
 }

@@ -97,7 +97,7 @@ func listRuns(known []listedRun, refresh bool) (all []listedRun, complete bool, 
 		}
 		all = append(all, run)
 	}
-	slices.SortStableFunc(all, func(a, b listedRun) int { return widthIf(a.State.Over(), 1) - widthIf(b.State.Over(), 1) })
+	slices.SortStableFunc(all, func(a, b listedRun) int { return oneIf(a.State.Over()) - oneIf(b.State.Over()) })
 	return all, complete, err
 }
 
@@ -174,7 +174,7 @@ func (m *model) openRun() tea.Cmd {
 func (r *runList) header() string {
 	live, filter := 0, ""
 	for _, run := range r.all {
-		live += widthIf(!run.State.Over(), 1)
+		live += oneIf(!run.State.Over())
 	}
 	if r.filter != "" {
 		filter = accent.on("/" + bare(r.filter))
@@ -209,8 +209,8 @@ func (r *runList) draw(m *model, height int) []string {
 			}
 			return stateStyle(string(l.State)).on(bare(string(l.State)))
 		}},
-		{title: "STARTED", width: 10, need: 1, right: true, cell: func(l listedRun) string {
-			return strings.TrimPrefix(lasted(l.Started, time.Time{}, m.now)+" ago", " ago")
+		{title: "STARTED", width: 8, need: 1, right: true, cell: func(l listedRun) string {
+			return ago(l.Started, m.now)
 		}},
 		{title: "TIME", width: 6, need: 3, right: true, cell: func(l listedRun) string { return elapsed(&l.Header, m.now) }},
 		{title: "RANKS", width: 6, need: 2, right: true, cell: func(l listedRun) string { return nonZero(l.size) }},

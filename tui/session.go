@@ -175,6 +175,7 @@ func emit(sequence string) tea.Cmd {
 func (m *model) paused() bool { return !m.pausedAt.IsZero() }
 
 func (m *model) togglePause() {
+	m.plots.history.Frozen.Store(!m.paused())
 	if !m.paused() {
 		m.pausedAt, m.pending = m.now, m.run
 		return

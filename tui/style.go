@@ -1,10 +1,7 @@
 package tui
 
 import (
-	"cmp"
-	"os"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -37,6 +34,23 @@ func (s style) on(text string) string {
 	return "\x1b[" + string(s[1:]) + "m" + text + ansi.ResetStyle
 }
 
+// painter builds a line cell by cell, with one sequence for each stretch of a style.
+type painter struct {
+	done, stretch strings.Builder
+	style         style
+}
+
+func (p *painter) add(s style, text string) {
+	if s != p.style && text != "" {
+		p.done.WriteString(p.style.on(p.stretch.String()))
+		p.stretch.Reset()
+		p.style = s
+	}
+	p.stretch.WriteString(text)
+}
+
+func (p *painter) String() string { return p.done.String() + p.style.on(p.stretch.String()) }
+
 // stateStyle colours the state of a run, worker or host, which share their words.
 func stateStyle(state string) style {
 	switch state {
@@ -62,71 +76,4 @@ func verdictStyle(kind snapshot.Kind) style {
 		return red
 	}
 	return yellow
-}
-
-// display is what the terminal can show. Views draw for the best of terminals,
-// and adapt takes away what this one lacks.
-type display struct {
-	colourless bool
-	ascii      bool
-}
-
-func detectDisplay() display {
-	locale := strings.ToLower(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
-	return display{
-		colourless: os.Getenv("NO_COLOR") != "",
-		ascii:      !strings.Contains(locale, "utf-8") && !strings.Contains(locale, "utf8"),
-	}
-}
-
-func (d display) adapt(frame string) string {
-	if d.colourless {
-		frame = withoutColours(frame)
-	}
-	if d.ascii {
-		frame = inASCII(frame)
-	}
-	return frame
-}
-
-// withoutColours keeps bold, faint and reverse. A frame holds no sequence but SGR.
-func withoutColours(frame string) string {
-	var out strings.Builder
-	for {
-		text, rest, found := strings.Cut(frame, "\x1b[")
-		if out.WriteString(text); !found {
-			return out.String()
-		}
-		var parameters string
-		parameters, frame, _ = strings.Cut(rest, "m")
-		for p := range strings.SplitSeq(parameters, ";") {
-			if p == "38" || p == "48" || p == "58" {
-				break // the numbers that follow are a colour's
-			}
-			if len(strings.TrimLeft(p, "0")) < 2 || len(p) == 2 && p[0] == '2' {
-				out.WriteString("\x1b[" + p + "m")
-			}
-		}
-	}
-}
-
-// inASCII keeps every character's width, so columns stay aligned.
-func inASCII(frame string) string {
-	const (
-		glyphs   = "─━┈│┤└├┊╭╮╰╯·…▸▾▲▼↑↓←→■●○×▁▂▃▄▅▆▇█▏▎▍▌▋▊▉"
-		standIns = "-=.|+++:++++-~>v^v^v<>#*ox__.-=*##||||###"
-	)
-	var out strings.Builder
-	for _, r := range frame {
-		if r < utf8.RuneSelf {
-			out.WriteByte(byte(r))
-		} else if at := strings.IndexRune(glyphs, r); at >= 0 {
-			out.WriteByte(standIns[utf8.RuneCountInString(glyphs[:at])])
-		} else if r >= 0x2800 && r <= 0x28ff { // a plot's braille
-			out.WriteByte('*')
-		} else {
-			out.WriteString(strings.Repeat("?", ansi.StringWidth(string(r))))
-		}
-	}
-	return out.String()
 }

@@ -92,7 +92,7 @@ func (t *table) draw(m *model, height int) []string {
 	}
 	t.page = max(min(len(t.rows), room), 1)
 	var footer []string
-	if t.page < len(t.rows) || t.arrangement != (arrangement{}) {
+	if t.page < len(t.rows) || t.filter != "" {
 		footer = append(footer, "") // the summary, once the page is known
 	}
 	columns := t.columns(m)
@@ -100,30 +100,53 @@ func (t *table) draw(m *model, height int) []string {
 	if odd := m.run.Worker(m.run.odd); odd != nil && room > 2 && !t.shows(odd) {
 		// The odd rank stays in view, wherever the list is scrolled and whatever the filter.
 		if t.scroll(room - len(footer) - 1); !t.shows(odd) {
-			footer = append([]string{oddMark() + columns.row(odd)[1:]}, footer...)
+			footer = append([]string{m.workerRow(columns, odd)}, footer...)
 		}
 	}
 	lines := []string{columns.heading()}
-	for i, r := range t.visible() {
-		switch {
-		case r.worker == nil:
+	for _, r := range t.visible() {
+		if r.worker == nil {
 			lines = append(lines, " "+(bold+accent).on("▾ "+bare(r.group.name))+"  "+stateCounts(r.group.states))
-		case t.top+i == t.cursor:
-			lines = append(lines, selectedLine(columns.row(r.worker), m.width))
-		case m.run.oddity(r.worker) > behind:
-			lines = append(lines, oddMark()+columns.row(r.worker)[1:])
-		default:
-			lines = append(lines, columns.row(r.worker))
+		} else {
+			lines = append(lines, m.workerRow(columns, r.worker))
 		}
 	}
 	if len(footer) > 0 {
 		footer[len(footer)-1] = t.summary(m)
 	}
 	lines = append(lines, footer...)
+	if m.roomy() {
+		lines = append(lines, "")
+	}
 	if left := height - len(lines); left >= 2 && m.worker() != nil {
-		lines = append(lines, m.log.draw(m, left)...)
+		lines = append(lines, m.lowerPane(left)...)
 	}
 	return lines
+}
+
+// lowerPane is the log, and beside it a plot where there is room.
+func (m *model) lowerPane(height int) []string {
+	const leastWidth, leastHeight, mostHeight = 120, 8, 20
+	names, at := m.plots.metrics()
+	if len(names) == 0 || m.width < leastWidth || height < leastHeight || m.run.Verdict != nil && !m.run.stuck() {
+		return m.log.drawIn(m, m.width, height) // a failure's last lines get the whole width
+	}
+	logWidth := m.width * 3 / 5
+	return sideBySide(m.log.drawIn(m, logWidth-2, height), m.plots.drawOne(m, names[at], m.width-logWidth, min(height, mostHeight)), logWidth)
+}
+
+// workerRow marks the selected worker, the odd one, and all that are in trouble.
+func (m *model) workerRow(columns grid[*worker], w *worker) string {
+	line, troubled := columns.row(w), m.run.oddity(w) > behind
+	switch {
+	case w.ID == m.selected && troubled:
+		return selectedLine(line, m.run.statusStyle(w), m.width)
+	case w.ID == m.selected:
+		return selectedLine(line, plain, m.width)
+	case troubled || w.ID == m.run.odd:
+		return oddMark() + line[1:]
+	}
+	return line
 }
 
 func oddMark() string { return (bold + red).on("!") }

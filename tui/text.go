@@ -122,9 +122,9 @@ func exactly(lines []string, height int) []string {
 	return append(lines, make([]string, max(height-len(lines), 0))...)[:height]
 }
 
-// selectedLine is marked twice, by a sign and by reverse video, and has no colour to clash with a theme.
-func selectedLine(line string, width int) string {
-	return reverse.on(fit("▸"+ansi.TruncateLeft(ansi.Strip(line), 1, ""), width))
+// selectedLine is marked twice, by a sign and by reverse video, and has one colour at most.
+func selectedLine(line string, s style, width int) string {
+	return (reverse + s).on(fit("▸"+ansi.TruncateLeft(ansi.Strip(line), 1, ""), width))
 }
 
 func number[T int | int64](n T) string { return strconv.FormatInt(int64(n), 10) }
@@ -205,4 +205,21 @@ func elapsed(run *snapshot.Header, now time.Time) string {
 		return ""
 	}
 	return lasted(run.Started, run.Ended, now)
+}
+
+// ago gives only the largest unit: "3h ago".
+func ago(then, now time.Time) string {
+	if then.IsZero() {
+		return ""
+	}
+	age := span(now.Sub(then))
+	return age[:strings.IndexAny(age, "dhms")+1] + " ago"
+}
+
+func each[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
 }

@@ -58,7 +58,7 @@ func (m *model) eventLines(e snapshot.Event) []string {
 		sign, s = "×", red
 	}
 	when := e.At.Local().Format(time.TimeOnly)
-	if m.width >= 60 {
+	if m.width >= narrow {
 		when += fitRight("+"+span(e.At.Sub(m.run.Started)), 9)
 	}
 	if m.run.Attempt > 1 {

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 	"time"
@@ -99,9 +100,9 @@ func opens(id viewID) action { return does(func(m *model) { m.visit(id) }) }
 
 // switchTab goes to a tab, from which Esc leads to the table.
 func switchTab(m *model, key string) tea.Cmd {
-	at := 0
-	for i := range tabs {
-		at += widthIf(m.view == 1<<i, i)
+	at := bits.TrailingZeros(uint(m.view))
+	if at >= tabs {
+		at = 0
 	}
 	switch key {
 	case "tab":
@@ -126,7 +127,6 @@ func (m *model) back() {
 	case m.view == runsView:
 		m.runs.filter = ""
 	case len(m.trail) > 0:
-		m.log.merged = m.log.merged && m.view != logView
 		m.visit(m.trail[len(m.trail)-1])
 	case m.runs != nil:
 		m.closeRun()
@@ -139,7 +139,7 @@ func (m *model) tabBar() string {
 		switch {
 		case m.view == 1<<i:
 			line.WriteString((bold + reverse + accent).on(" " + number(i+1) + " " + name + " "))
-		case m.width < 66:
+		case m.width < narrow:
 			line.WriteString(accent.on(" " + number(i+1) + " "))
 		default:
 			line.WriteString(" " + accent.on(number(i+1)) + " " + name + " ")

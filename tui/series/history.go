@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"ranktop/supervisor/logs"
@@ -46,6 +47,9 @@ type pace struct {
 
 // History is the metrics of one run. It is safe for concurrent use, and its zero value is empty.
 type History struct {
+	// Frozen keeps Follow from reading on.
+	Frozen atomic.Bool
+
 	mu      sync.Mutex
 	curves  map[curveKey]*curve
 	paces   map[int]pace
@@ -55,19 +59,22 @@ type History struct {
 // Follow reads the store's points as they come, and calls changed after each lot, until ctx ends.
 func (h *History) Follow(ctx context.Context, store logs.Store, changed func()) error {
 	for offset := int64(0); ; {
-		until, rest := time.Now().Add(stint), poll
-		next, err := store.ReadPoints(offset, func(p logs.Point) bool {
-			if h.Add(p); time.Now().After(until) {
-				rest = 0
+		rest := poll
+		if !h.Frozen.Load() {
+			until := time.Now().Add(stint)
+			next, err := store.ReadPoints(offset, func(p logs.Point) bool {
+				if h.Add(p); time.Now().After(until) {
+					rest = 0
+				}
+				return rest > 0
+			})
+			if err != nil {
+				return err
 			}
-			return rest > 0
-		})
-		if err != nil {
-			return err
-		}
-		if next != offset {
-			offset = next
-			changed()
+			if next != offset {
+				offset = next
+				changed()
+			}
 		}
 		select {
 		case <-ctx.Done():

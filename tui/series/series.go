@@ -22,6 +22,19 @@ func (s *Sample) merge(t Sample) {
 	s.Mean, s.count = s.Mean*(s.count/total)+t.Mean*(t.count/total), total
 }
 
+// Thin merges the samples of each attempt that lie within the same span of steps.
+func Thin(samples []Sample, span int64) []Sample {
+	var kept []Sample
+	for _, sample := range samples {
+		if last := len(kept) - 1; last >= 0 && kept[last].Attempt == sample.Attempt && kept[last].Step/span == sample.Step/span {
+			kept[last].merge(sample)
+		} else {
+			kept = append(kept, sample)
+		}
+	}
+	return kept
+}
+
 // curve is one metric, ordered by attempt and step.
 type curve struct {
 	samples []Sample
@@ -41,10 +54,11 @@ func (c *curve) add(attempt int, step int64, value float64, limit int) {
 	}
 	c.samples = slices.Insert(c.samples, at, sample)
 	for len(c.samples) > limit {
-		if c.attempts() > limit/2 { // merging cannot make room, so the oldest attempts go
+		if c.attempts() > limit/2 || c.shift == 62 { // merging cannot make room, so the oldest attempts go
 			c.samples = slices.Delete(c.samples, 0, 1)
 		} else {
-			c.coarsen()
+			c.shift++
+			c.samples = Thin(c.samples, 1<<c.shift)
 		}
 	}
 }
@@ -57,17 +71,4 @@ func (c *curve) attempts() int {
 		}
 	}
 	return n
-}
-
-func (c *curve) coarsen() {
-	c.shift++
-	kept := c.samples[:1]
-	for _, sample := range c.samples[1:] {
-		if last := &kept[len(kept)-1]; c.compare(*last, sample) == 0 {
-			last.merge(sample)
-		} else {
-			kept = append(kept, sample)
-		}
-	}
-	c.samples = kept
 }
