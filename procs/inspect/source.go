@@ -14,8 +14,8 @@ import (
 // sources holds the lines of the files that stacks name, by path.
 type sources map[string][]string
 
-// userCode tells a Python file of the user's from an installed one.
-func userCode(file string) bool {
+// UserCode tells a Python file of the user's from an installed one.
+func UserCode(file string) bool {
 	switch {
 	case file == "":
 		return false
@@ -34,7 +34,7 @@ func userCode(file string) bool {
 func (s sources) frames(stack []python.Frame, dir string) []Frame {
 	frames := make([]Frame, len(stack))
 	for i, f := range stack {
-		frames[i] = Frame{Function: f.Function, File: f.File, Line: f.Line, User: userCode(f.File)}
+		frames[i] = Frame{Function: f.Function, File: f.File, Line: f.Line, User: UserCode(f.File)}
 		if frames[i].User {
 			s.quote(&frames[i], dir)
 		}

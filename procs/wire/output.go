@@ -2,7 +2,6 @@ package wire
 
 import (
 	"encoding/binary"
-	"errors"
 	"time"
 )
 
@@ -28,9 +27,9 @@ type Source struct {
 }
 
 // MaxOutput is the most bytes that one Output holds.
-const MaxOutput = 256 << 10
+const MaxOutput = 64 << 10
 
-// Output is a piece of what a worker printed.
+// Output is a piece of what a worker printed. An empty one says that the stream has ended within a line.
 type Output struct {
 	Source
 	At   time.Time // by the host's clock
@@ -48,7 +47,7 @@ func (o Output) appendTo(b []byte) []byte {
 
 func parseOutput(b []byte) (Output, error) {
 	if len(b) < outputHeaderSize || len(b) > outputHeaderSize+MaxOutput || Stream(b[16]) > Tracker {
-		return Output{}, errors.New("malformed output frame")
+		return Output{}, errMalformed
 	}
 	return Output{
 		Source: Source{

@@ -69,3 +69,6 @@ func (p place) assignment(rank, size int) []byte {
 	message = dmlc.AppendInts(message, p.tree...)
 	return dmlc.AppendInts(message, p.prev, p.next)
 }
+
+// TreeNeighbours returns a rank's parent and children in the tree of a job of that size.
+func TreeNeighbours(size, rank int) []int { return linkMap(size)[rank].tree }

@@ -1,0 +1,227 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"ranktop/procs/family"
+	"ranktop/procs/inspect"
+	"ranktop/procs/ledger"
+	"ranktop/procs/machine"
+	"ranktop/procs/rendezvous"
+	"ranktop/procs/wire"
+)
+
+const (
+	// forkers start workers at once, since each waits until its child has exec'd.
+	forkers = 4
+	// libraryWatchers is how many workers stand for all in what they load.
+	libraryWatchers = 4
+	// maxTerminals keeps a large run within the host's limit of 4,096 for all users.
+	maxTerminals = 256
+)
+
+// program is what is found out once for all workers that run it.
+type program struct {
+	path      string
+	err       error
+	libraries func() inspect.Libraries
+}
+
+func (a *agent) start(s wire.Start) {
+	if a.abandoned {
+		return
+	}
+	defaults := slices.Clone(s.Defaults)
+	if len(s.InterfaceVariables) > 0 {
+		if device := rendezvous.Interface(s.Address); device != "" {
+			for _, name := range s.InterfaceVariables {
+				defaults = append(defaults, name+"="+device)
+			}
+		}
+	}
+	env := overlay(overlay(defaults, os.Environ()), s.Env)
+	for _, variable := range env {
+		if address, found := strings.CutPrefix(variable, "NCCL_RAS_ADDR="); found {
+			a.nccl.Store(&address)
+		}
+	}
+	var unwritten error
+	for path, content := range s.Files {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			unwritten = wire.Failure{Text: fmt.Sprintf("%v; free some space in /tmp", err)}
+		}
+	}
+	programs := map[string]program{}
+	for _, launch := range s.Workers {
+		if _, known := programs[launch.Args[0]]; !known {
+			path, err := findProgram(launch.Args[0])
+			programs[launch.Args[0]] = program{path, cmp.Or(err, unwritten), sync.OnceValue(func() inspect.Libraries { return inspect.Linked(path) })}
+		}
+	}
+	growDescriptorTable(3*len(s.Workers) + 64)
+	a.oom.note(time.Now())
+
+	a.starting.Store(true)
+	var next atomic.Int64
+	var forking sync.WaitGroup
+	for range min(forkers, len(s.Workers)) {
+		forking.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(s.Workers); i = int(next.Add(1)) - 1 {
+				w := &worker{Launch: s.Workers[i], env: env}
+				found := programs[w.Args[0]]
+				if s.WatchLibraries && i < libraryWatchers && found.err == nil {
+					w.watchLibraries = true
+					w.libraries = found.libraries()
+				}
+				if err := a.launch(w, found, s.Terminals && len(s.Workers) <= maxTerminals); err != nil {
+					failure := wire.Failure{}
+					if !errors.As(err, &failure) {
+						failure = cannotRun(w.Args[0], err)
+					}
+					a.link.Send(wire.Started{Ref: w.Ref, Failure: &failure})
+				}
+			}
+		})
+	}
+	forking.Wait()
+	a.starting.Store(false)
+	a.wakeSweeper()
+	a.startWatch.Do(func() { go a.watch() })
+	select {
+	case a.launched <- struct{}{}:
+	default:
+	}
+}
+
+func (a *agent) launch(w *worker, found program, terminal bool) error {
+	if found.err != nil {
+		return found.err
+	}
+	theirs, err := w.open(terminal)
+	if err != nil {
+		return err
+	}
+	defer closeAll(theirs)
+	child := family.Child{
+		Path: found.path, Args: w.Args, Files: theirs,
+		Env: append(w.environment(), fmt.Sprintf("%s=%s/%d", ledger.Marker, a.ID, w.ID)),
+		Started: func(pid int) {
+			w.pid, w.started = pid, time.Now()
+			a.roster.mu.Lock()
+			defer a.roster.mu.Unlock()
+			a.roster.workers[w.ID] = w
+			a.roster.running++
+			a.link.Send(wire.Started{Ref: w.Ref, PID: pid})
+		},
+		Exited: func(status syscall.WaitStatus) { a.exited(w, status) },
+	}
+	if err := machine.Pinned(w.Cores, func() error { return a.kin.Start(child) }); err != nil {
+		w.close()
+		return err
+	}
+	go a.follow(w, wire.Stdout)
+	go a.follow(w, wire.Stderr)
+	return nil
+}
+
+func (w *worker) environment() []string {
+	env := overlay(w.env, w.Env)
+	for _, variable := range w.Defaults {
+		if !slices.ContainsFunc(env, func(set string) bool { return nameOf(set) == nameOf(variable) }) {
+			env = append(env, variable)
+		}
+	}
+	return env
+}
+
+// overlay returns base with the variables of top set, and without the marker of an outer run.
+func overlay(base, top []string) []string {
+	set := make(map[string]int, len(top))
+	for i, variable := range top {
+		set[nameOf(variable)] = i
+	}
+	merged := make([]string, 0, len(base)+len(top)+1)
+	for _, variable := range base {
+		if _, replaced := set[nameOf(variable)]; !replaced {
+			merged = append(merged, variable)
+		}
+	}
+	for i, variable := range top {
+		if name := nameOf(variable); set[name] == i && name != ledger.Marker {
+			merged = append(merged, variable)
+		}
+	}
+	return merged
+}
+
+func nameOf(variable string) string {
+	name, _, _ := strings.Cut(variable, "=")
+	return name
+}
+
+func isShortage(err error) bool {
+	return slices.ContainsFunc([]error{syscall.EMFILE, syscall.ENFILE, syscall.EAGAIN, syscall.ENOMEM, syscall.ENOSPC, syscall.E2BIG},
+		func(shortage error) bool { return errors.Is(err, shortage) })
+}
+
+// hookOutputBytes is how much of the end of a hook's output is reported.
+const hookOutputBytes = 8 << 10
+
+func (a *agent) runHook(hook wire.Hook, reply func(wire.Message)) {
+	if hook.Workdir != "" {
+		if err := enter(wire.Prepare{Workdir: hook.Workdir}); err != nil {
+			reply(wire.Failure{Text: err.Error()})
+			return
+		}
+	}
+	var ends stdio
+	theirs, err := ends.open(false)
+	if err != nil {
+		reply(wire.Failure{Text: err.Error()})
+		return
+	}
+	defer closeAll(theirs)
+	ends.stdin.Close()
+	ends.streams[wire.Stderr].file.Close()
+	var mu sync.Mutex
+	var output []byte
+	keep := func(data []byte) {
+		mu.Lock()
+		defer mu.Unlock()
+		output = keepTail(output, data, hookOutputBytes)
+	}
+	var pid int
+	both := &ends.streams[wire.Stdout]
+	err = a.kin.Start(family.Child{
+		Path: "/bin/sh", Args: []string{"sh", "-c", string(hook.Command)},
+		Env:   append(overlay(overlay(nil, os.Environ()), hook.Env), ledger.Marker+"="+a.ID+"/hook"),
+		Files: []uintptr{theirs[0], theirs[1], theirs[1]},
+		Started: func(started int) {
+			a.roster.mu.Lock()
+			defer a.roster.mu.Unlock()
+			pid, a.roster.hooks[started] = started, true
+		},
+		Exited: func(status syscall.WaitStatus) {
+			both.drain(keep)
+			a.roster.mu.Lock()
+			delete(a.roster.hooks, pid)
+			a.roster.mu.Unlock()
+			mu.Lock()
+			defer mu.Unlock()
+			reply(wire.HookResult{Code: family.ExitCode(status), Output: string(output)})
+		},
+	})
+	if err != nil {
+		reply(cannotRun("/bin/sh", err))
+	}
+	go both.follow(func() {}, keep)
+}

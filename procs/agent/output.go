@@ -1,0 +1,155 @@
+package agent
+
+import (
+	"bytes"
+	"sync"
+	"time"
+
+	"ranktop/procs/progress"
+	"ranktop/procs/wire"
+)
+
+// How much of the end of each stream is kept to explain a failure. After a
+// traceback, stderr may hold the stacks of all threads from an abort.
+var tailBytes = [2]int{wire.Stdout: 2 << 10, wire.Stderr: 24 << 10}
+
+// output is what the agent remembers of a worker's output.
+type output struct {
+	mu       sync.Mutex
+	tails    [2][]byte
+	written  [2]time.Time
+	progress progress.Reader
+	unsent   bool
+}
+
+func (a *agent) follow(w *worker, stream wire.Stream) {
+	w.streams[stream].follow(a.link.WaitForRoom, func(data []byte) { a.emit(w, stream, data) })
+	w.output.mu.Lock()
+	tail := w.output.tails[stream]
+	unfinished := len(tail) > 0 && tail[len(tail)-1] != '\n'
+	w.output.mu.Unlock()
+	if unfinished {
+		a.link.SendOutput(wire.Output{Source: wire.Source{Worker: w.ID, Attempt: w.Attempt, Stream: stream}, At: time.Now()})
+	}
+}
+
+func (a *agent) drain(w *worker) {
+	for _, stream := range []wire.Stream{wire.Stdout, wire.Stderr} {
+		w.streams[stream].drain(func(data []byte) { a.emit(w, stream, data) })
+	}
+}
+
+func (a *agent) emit(w *worker, stream wire.Stream, data []byte) {
+	now := time.Now()
+	a.link.SendOutput(wire.Output{Source: wire.Source{Worker: w.ID, Attempt: w.Attempt, Stream: stream}, At: now, Data: data})
+	o := &w.output
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if stream != wire.Tracker {
+		o.tails[stream], o.written[stream] = keepTail(o.tails[stream], data, tailBytes[stream]), now
+	}
+	o.progress.Feed(int(stream), now, data)
+	if !o.unsent {
+		o.unsent = true
+		a.reportSoon(w)
+	}
+}
+
+// keepTail appends data and keeps between limit and twice as many of the last bytes.
+func keepTail(tail, data []byte, limit int) []byte {
+	if len(data) >= limit {
+		return append(tail[:0], data[len(data)-limit:]...)
+	}
+	if len(tail)+len(data) > 2*limit {
+		tail = tail[:copy(tail, tail[len(tail)-limit:])]
+	}
+	return append(tail, data...)
+}
+
+// flushSlack allows for stdout that was buffered before a traceback and flushed at exit.
+const flushSlack = 50 * time.Millisecond
+
+func (o *output) lastWords(now time.Time) wire.LastWords {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	words := wire.LastWords{Stdout: string(o.tails[wire.Stdout]), Stderr: string(o.tails[wire.Stderr])}
+	if wrote := o.written[wire.Stderr]; !wrote.IsZero() {
+		words.Ago, words.WentOn = now.Sub(wrote), o.written[wire.Stdout].Sub(wrote) > flushSlack
+	}
+	return words
+}
+
+// tracebackSettles is how long stderr must have been quiet for a traceback to be whole.
+const tracebackSettles = 300 * time.Millisecond
+
+// traceback returns the worker's last words if they hold one, and when they were written.
+func (o *output) traceback(now time.Time) (wire.LastWords, time.Time) {
+	o.mu.Lock()
+	wrote := o.written[wire.Stderr]
+	settled := now.Sub(wrote) >= tracebackSettles && o.written[wire.Stdout].Sub(wrote) <= flushSlack
+	found := settled && bytes.Contains(o.tails[wire.Stderr], []byte("Traceback (most recent call last):"))
+	o.mu.Unlock()
+	if !found {
+		return wire.LastWords{}, time.Time{}
+	}
+	return o.lastWords(now), wrote
+}
+
+// reporter sends progress in batches.
+type reporter struct {
+	mu  sync.Mutex
+	due []*worker
+	// sending keeps an older report from overtaking a newer one.
+	sending sync.Mutex
+}
+
+const (
+	reportInterval = 100 * time.Millisecond
+	// reportCost spaces out the batches of a large run.
+	reportCost = 200 * time.Microsecond
+)
+
+func (a *agent) reportSoon(w *worker) {
+	a.reporter.mu.Lock()
+	defer a.reporter.mu.Unlock()
+	if a.reporter.due = append(a.reporter.due, w); len(a.reporter.due) == 1 {
+		time.AfterFunc(reportInterval, a.reportWhenInTouch)
+	}
+}
+
+func (a *agent) reportWhenInTouch() {
+	a.reporter.mu.Lock()
+	pause := time.Duration(len(a.reporter.due)) * reportCost
+	a.reporter.mu.Unlock()
+	time.Sleep(pause)
+	if a.link.InTouch() {
+		a.flushProgress()
+	} else {
+		time.AfterFunc(reportInterval, a.reportWhenInTouch)
+	}
+}
+
+func (a *agent) flushProgress() {
+	a.reporter.mu.Lock()
+	due := a.reporter.due
+	a.reporter.due = nil
+	a.reporter.mu.Unlock()
+	a.flushProgressOf(due...)
+}
+
+func (a *agent) flushProgressOf(workers ...*worker) {
+	a.reporter.sending.Lock()
+	defer a.reporter.sending.Unlock()
+	var batch wire.Progress
+	for _, w := range workers {
+		w.output.mu.Lock()
+		if w.output.unsent {
+			w.output.unsent = false
+			batch.Workers = append(batch.Workers, wire.WorkerProgress{Ref: w.Ref, Report: w.output.progress.Report()})
+		}
+		w.output.mu.Unlock()
+	}
+	if len(batch.Workers) > 0 {
+		a.link.Send(batch)
+	}
+}

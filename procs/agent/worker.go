@@ -1,0 +1,228 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ranktop/procs/family"
+	"ranktop/procs/inspect"
+	"ranktop/procs/wire"
+	"ranktop/tracker"
+)
+
+// worker is one attempt of one worker.
+type worker struct {
+	wire.Launch
+	env     []string // shared with its siblings; Launch.Env comes on top
+	pid     int
+	started time.Time
+	stdio
+
+	// Guarded by roster.mu.
+	exited  bool
+	gone    bool
+	asked   syscall.Signal // the strongest way in which it was told to end
+	orphans []int
+	// spareUntil lets a finished worker's `tee` write its last lines.
+	spareUntil time.Time
+	libraries  inspect.Libraries
+
+	watchLibraries bool
+	output         output
+	observation    atomic.Pointer[inspect.Observation]
+}
+
+// roster holds the latest attempt of each worker. Its lock is taken after the family's.
+type roster struct {
+	mu      sync.Mutex
+	workers map[int]*worker
+	running int
+	hooks   map[int]bool // by pid
+	// clearing is the signal for what belongs to no worker, and 0 outside a Stop of all.
+	clearing syscall.Signal
+	onClear  func()
+}
+
+func (r *roster) get(id int) *worker {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.workers[id]
+}
+
+// present returns the workers that still have processes.
+func (r *roster) present() []*worker {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(r.workers)), func(w *worker) bool { return w.gone })
+}
+
+// roots returns the processes under which all of a worker's others are found.
+func (r *roster) roots(w *worker) []int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if w.exited {
+		return w.orphans
+	}
+	return append([]int{w.pid}, w.orphans...)
+}
+
+func (r *roster) withTrackerRank(rank int) *worker {
+	if rank == tracker.NoRank {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if w := r.workers[rank]; w != nil && w.TrackerRank == rank {
+		return w
+	}
+	for _, w := range r.workers {
+		if w.TrackerRank == rank {
+			return w
+		}
+	}
+	return nil
+}
+
+// holder finds the worker that has a socket, trying the likely ones first.
+func (a *agent) holder(socket inspect.Socket, hint tracker.Hint) int {
+	holds := func(w *worker) bool {
+		roots := a.roster.roots(w)
+		return len(roots) > 0 && inspect.Holds(roots[0], socket) ||
+			slices.ContainsFunc(inspect.Tree(roots...), func(p inspect.Process) bool { return inspect.Holds(p.PID, socket) })
+	}
+	if w := a.roster.withTrackerRank(hint.Rank); w != nil && holds(w) {
+		return w.TrackerRank
+	}
+	a.kin.AwaitBirths() // a quick worker may be calling before its start is noted
+	workers := a.roster.present()
+	if session, err := unix.Getsid(hint.PID); err == nil && hint.PID > 0 {
+		if i := slices.IndexFunc(workers, func(w *worker) bool { return w.pid == session }); i > 0 {
+			workers[0], workers[i] = workers[i], workers[0]
+		}
+	}
+	if i := slices.IndexFunc(workers, holds); i >= 0 {
+		return workers[i].TrackerRank
+	}
+	return tracker.NoRank
+}
+
+// leftoverDelay is how long a successful worker's descendants have to end by themselves.
+const leftoverDelay = 100 * time.Millisecond
+
+func (a *agent) exited(w *worker, status syscall.WaitStatus) {
+	a.drain(w)
+	report := wire.Exited{Ref: w.Ref}
+	if status.Signaled() {
+		report.Signal = unix.SignalName(status.Signal())
+		if report.Signal == "" {
+			report.Signal = fmt.Sprintf("signal %d", status.Signal())
+		}
+	}
+	report.Code = family.ExitCode(status)
+	if report.Code != 0 {
+		report.LastWords = w.output.lastWords(time.Now())
+	}
+	a.flushProgressOf(w)
+
+	a.roster.mu.Lock()
+	defer a.roster.mu.Unlock()
+	report.Stopped, report.Libraries = w.asked != 0, w.libraries
+	report.OutOfMemory = report.Code == 128+int(syscall.SIGKILL) && w.asked != syscall.SIGKILL && a.oom.killedLately()
+	a.link.Send(report)
+	w.exited = true
+	a.roster.running--
+	if report.Code == 0 {
+		w.spareUntil = time.Now().Add(leftoverDelay)
+	}
+}
+
+func (a *agent) stop(stop wire.Stop) {
+	sig := syscall.SIGTERM
+	if stop.Kill {
+		sig = syscall.SIGKILL
+	}
+	stronger := func(asked syscall.Signal) bool { return asked != sig && asked != syscall.SIGKILL }
+	var targets []int
+	a.roster.mu.Lock()
+	ids := stop.IDs
+	if stop.All {
+		ids = slices.Collect(maps.Keys(a.roster.workers))
+		if stronger(a.roster.clearing) {
+			a.roster.clearing = sig
+			targets = slices.Collect(maps.Keys(a.roster.hooks))
+		}
+	}
+	for _, id := range ids {
+		if w := a.roster.workers[id]; w != nil && stronger(w.asked) {
+			if w.asked = sig; !w.exited {
+				targets = append(targets, w.pid)
+			}
+		}
+	}
+	a.roster.mu.Unlock()
+	a.kin.End(sig, targets...)
+	a.wakeSweeper()
+}
+
+func (a *agent) signal(s wire.Signal) {
+	for _, id := range s.IDs {
+		if w := a.roster.get(id); w != nil {
+			a.kin.Signal(unix.SignalNum(s.Name), w.pid)
+		}
+	}
+}
+
+func (a *agent) describe(id int) (wire.Description, error) {
+	w := a.roster.get(id)
+	if w == nil {
+		return wire.Description{}, errors.New("it has not been started")
+	}
+	d := wire.Description{Args: w.Args, Env: w.environment()}
+	d.Workdir, _ = os.Getwd()
+	var list func(pids []int, depth int)
+	list = func(pids []int, depth int) {
+		for _, pid := range pids {
+			if _, alive := inspect.Find(pid); alive {
+				d.Processes = append(d.Processes, wire.Process{PID: pid, Depth: depth, Command: inspect.Command(pid)})
+				list(inspect.Children(pid), depth+1)
+			}
+		}
+	}
+	list(a.roster.roots(w), 0)
+	return d, nil
+}
+
+// oomWitness knows whether the kernel has killed for want of memory in the last half minute.
+type oomWitness struct {
+	mu           sync.Mutex
+	older, newer int
+	noted        time.Time
+}
+
+func (o *oomWitness) note(now time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if now.Sub(o.noted) < 15*time.Second {
+		return
+	}
+	o.older, o.newer = o.newer, inspect.OOMKills()
+	if now.Sub(o.noted) > time.Minute {
+		o.older = o.newer
+	}
+	o.noted = now
+}
+
+func (o *oomWitness) killedLately() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return !o.noted.IsZero() && inspect.OOMKills() > o.older
+}

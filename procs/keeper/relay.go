@@ -1,0 +1,121 @@
+package keeper
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"ranktop/procs/ledger"
+	"ranktop/procs/wire"
+)
+
+// RelayCommand is the hidden command that joins a new login to a running agent.
+const RelayCommand = "__relay"
+
+// EndWord makes a relay end its agent.
+const EndWord = "end"
+
+// Relay passes standard input and output to the agent with this ID. If the
+// agent is gone, or once it is, Relay cleans the host and says farewell.
+// With EndWord after the ID, it tells the agent to end instead.
+func Relay(words []string) error {
+	if len(words) == 0 {
+		return errors.New(RelayCommand + " is started by ranktop, not by hand")
+	}
+	id := words[0]
+	if slices.Contains(words[1:], EndWord) {
+		dismiss(id)
+	} else if conn, err := dial(id); err == nil {
+		_, _ = conn.Write([]byte{attach})
+		go func() {
+			_, _ = io.Copy(conn, os.Stdin)
+			_ = conn.CloseWrite()
+		}()
+		_, _ = io.Copy(os.Stdout, conn)
+		if listens(id) {
+			return nil
+		}
+	}
+	ledger.Await(id)
+	ledger.Sweep()
+	wire.SayFarewell(os.Stdout)
+	return nil
+}
+
+// attach is the first byte from a relay, as opposed to one who only checks for the agent.
+const attach = 'a'
+
+// dismiss says farewell to an agent in its supervisor's place.
+func dismiss(id string) {
+	if conn, err := dial(id); err == nil {
+		_, _ = conn.Write([]byte{attach})
+		wire.SayFarewell(conn)
+		_ = conn.CloseWrite()
+		_, _ = io.Copy(io.Discard, conn)
+		conn.Close()
+	}
+}
+
+func listens(id string) bool {
+	conn, err := dial(id)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
+}
+
+func dial(id string) (*net.UnixConn, error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socketName(id)})
+	if err == nil && !sameUser(conn) {
+		conn.Close()
+		return nil, os.ErrPermission
+	}
+	return conn, err
+}
+
+// AcceptRelays hands each relay of this user to use. An earlier agent with the
+// same ID, whose supervisor has given it up, is told to end first.
+func AcceptRelays(id string, patience time.Duration, use func(net.Conn)) error {
+	address := &net.UnixAddr{Name: socketName(id)}
+	dismiss(id)
+	for giveUp := time.Now().Add(patience); listens(id) && time.Now().Before(giveUp); {
+		time.Sleep(20 * time.Millisecond)
+	}
+	removeSocket(id)
+	listener, err := net.ListenUnix("unix", address)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for {
+			conn, err := listener.AcceptUnix()
+			if err != nil {
+				time.Sleep(100 * time.Millisecond) // out of descriptors, which may pass
+				continue
+			}
+			go func() {
+				if sameUser(conn) {
+					if _, err := conn.Read(make([]byte, 1)); err == nil {
+						use(conn)
+						return
+					}
+				}
+				conn.Close()
+			}()
+		}
+	}()
+	return nil
+}
+
+func sameUser(conn *net.UnixConn) (same bool) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			uid, err := peerUID(int(fd))
+			same = err == nil && uid == os.Geteuid()
+		})
+	}
+	return same
+}

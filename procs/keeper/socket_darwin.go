@@ -1,0 +1,19 @@
+package keeper
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func socketName(id string) string { return "/tmp/ranktop-" + id + ".sock" }
+
+func removeSocket(id string) { _ = os.Remove(socketName(id)) }
+
+func peerUID(fd int) (int, error) {
+	credentials, err := unix.GetsockoptXucred(fd, unix.SOL_LOCAL, unix.LOCAL_PEERCRED)
+	if err != nil {
+		return 0, err
+	}
+	return int(credentials.Uid), nil
+}

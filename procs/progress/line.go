@@ -1,0 +1,253 @@
+// Package progress reads steps and metrics from what a worker prints.
+package progress
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// Marker starts a line in which a worker states its progress exactly.
+const Marker = "@ranktop"
+
+// source is what kind of text gave a step. A line may hold several, and a job
+// may print several kinds of line; the highest counts.
+type source int
+
+const (
+	noStep source = iota
+	epochWord
+	bar // tqdm, or a boosting round
+	stepWord
+	marked
+)
+
+const (
+	maxMetrics   = 32
+	maxNameBytes = 48
+	maxStep      = 1 << 53
+)
+
+// line is what one line says.
+type line struct {
+	source      source
+	step, total int64 // total is 0 when unknown
+	rows        *int64
+	metrics     []metric
+}
+
+type metric struct {
+	name  string
+	value float64
+}
+
+func (l *line) offer(from source, step, total int64) {
+	if from > l.source {
+		l.source, l.step, l.total = from, step, total
+	}
+}
+
+func parseLine(text string) line {
+	if strings.Contains(text, "\x1b") {
+		text = ansi.Strip(text)
+	}
+	if _, fields, found := strings.Cut(text, Marker+" "); found {
+		return parseMarked(fields)
+	}
+	var l line
+	text = l.readBar(l.readRound(text))
+	var unsure []metric
+	for name, rest := nextName(text); name != ""; name, rest = nextName(rest) {
+		number, assigned, after := nextNumber(rest)
+		if number == "" {
+			continue
+		}
+		rest = after
+		lower := strings.ToLower(name)
+		if from := counterSource(lower); from != noStep {
+			if step, ok := parseCount(number); ok {
+				l.offer(from, step, totalAfter(after))
+			}
+		} else if value, err := strconv.ParseFloat(number, 64); err != nil || len(name) > maxNameBytes || hasUnit(after) {
+			continue
+		} else if soundsLikeMetric(lower) {
+			l.metrics = append(l.metrics, metric{name, value})
+		} else if assigned && !isBookkeeping(lower) {
+			unsure = append(unsure, metric{name, value})
+		}
+	}
+	// Any name=number is a metric beside a step, but elsewhere it is likelier a setting.
+	if l.source != noStep {
+		l.metrics = append(l.metrics, unsure...)
+	}
+	return l
+}
+
+func parseMarked(fields string) line {
+	var l line
+	var total int64
+	for field := range strings.FieldsSeq(fields) {
+		name, text, _ := strings.Cut(field, "=")
+		count, isCount := parseCount(text)
+		switch value, err := strconv.ParseFloat(text, 64); {
+		case name == "step" && isCount:
+			l.offer(marked, count, 0)
+		case name == "total" && isCount:
+			total = count
+		case name == "rows" && isCount:
+			l.rows = &count
+		case err == nil && name != "" && len(name) <= maxNameBytes:
+			l.metrics = append(l.metrics, metric{name, value})
+		}
+	}
+	l.total = total
+	return l
+}
+
+// readRound takes the round off a line of XGBoost or LightGBM ("[12]\t…") or CatBoost ("12:\t…").
+func (l *line) readRound(text string) string {
+	head, rest, found := strings.Cut(text, "\t")
+	if !found || head == "" {
+		return text
+	}
+	number := strings.TrimSuffix(head, ":")
+	if open := strings.LastIndexByte(head, '['); open >= 0 && strings.HasSuffix(head, "]") {
+		number = head[open+1 : len(head)-1]
+	}
+	step, ok := parseCount(number)
+	if !ok || number == head || !strings.Contains(rest, ":") {
+		return text
+	}
+	l.offer(bar, step, 0)
+	return strings.ReplaceAll(rest, "'s ", "-") // LightGBM writes "valid_0's l2: 0.25"
+}
+
+// readBar takes the count from tqdm's "… 12/100 [00:01<00:09, 9it/s, loss=1]" or "12it [00:01, …]".
+func (l *line) readBar(text string) string {
+	for from := 0; ; {
+		open := strings.Index(text[from:], " [")
+		if open < 0 {
+			return text
+		}
+		open += from
+		from = open + 2
+		clock, _, _ := strings.Cut(text[from:min(len(text), from+12)], "<")
+		clock, _, _ = strings.Cut(clock, ",")
+		if len(clock) < len("00:00") || !strings.Contains(clock, ":") || strings.Trim(clock, "0123456789:") != "" {
+			continue
+		}
+		count := text[strings.LastIndexAny(text[:open], " |")+1 : open]
+		done, all, _ := strings.Cut(strings.TrimSuffix(count, "it"), "/")
+		if step, ok := parseCount(done); ok && done != count {
+			total, _ := parseCount(all)
+			l.offer(bar, step, total)
+			return text[:open-len(count)] + " " + text[from+len(clock):]
+		}
+	}
+}
+
+func isNamePart(r rune) bool {
+	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-/@.", r)
+}
+
+// nextName finds the next word that starts with a letter.
+func nextName(text string) (name, rest string) {
+	for {
+		start := strings.IndexFunc(text, isNamePart)
+		if start < 0 {
+			return "", ""
+		}
+		text = text[start:]
+		end := strings.IndexFunc(text, func(r rune) bool { return !isNamePart(r) })
+		if end < 0 {
+			return "", ""
+		}
+		if name, text = text[:end], text[end:]; name[0] >= 'A' {
+			return name, text
+		}
+	}
+}
+
+// nextNumber reads the number that follows a name, and whether = or : stands between.
+func nextNumber(text string) (number string, assigned bool, rest string) {
+	value := strings.TrimLeft(text, "'\" =:[#")
+	assigned = strings.ContainsAny(text[:len(text)-len(value)], "=:")
+	value = strings.TrimPrefix(value, "tensor(")
+	for _, word := range []string{"nan", "inf", "-inf"} {
+		if len(value) >= len(word) && strings.EqualFold(value[:len(word)], word) && !hasUnit(value[len(word):]) {
+			return word, assigned, value[len(word):]
+		}
+	}
+	end := 0
+	for end < len(value) && (isDigit(value[end]) || strings.IndexByte("+-.eE", value[end]) >= 0 || isThousands(value[end:])) {
+		end++
+	}
+	number = strings.TrimRight(value[:end], "+-.eE")
+	return strings.ReplaceAll(number, ",", ""), assigned, value[len(number):]
+}
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
+// isThousands recognises the ",000" of "12,000".
+func isThousands(text string) bool {
+	return len(text) >= 4 && text[0] == ',' && strings.Trim(text[1:4], "0123456789") == "" &&
+		(len(text) == 4 || !isDigit(text[4]))
+}
+
+func hasUnit(after string) bool {
+	return after != "" && (after[0] == ':' || after[0]|0x20 >= 'a' && after[0]|0x20 <= 'z')
+}
+
+func parseCount(text string) (int64, bool) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	return n, err == nil && n >= 0 && n < maxStep
+}
+
+// totalAfter reads the "/100" or " of 100" after a step.
+func totalAfter(text string) int64 {
+	text = strings.TrimLeft(text, " ")
+	for _, link := range []string{"/", "of "} {
+		if rest, found := strings.CutPrefix(text, link); found {
+			number, _, _ := nextNumber(rest)
+			total, _ := parseCount(number)
+			return max(total, 0)
+		}
+	}
+	return 0
+}
+
+func counterSource(name string) source {
+	switch name {
+	case "step", "global_step", "train_step", "iter", "iteration", "round", "batch":
+		return stepWord
+	case "epoch":
+		return epochWord
+	}
+	return noStep
+}
+
+func soundsLikeMetric(name string) bool {
+	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return strings.ContainsRune("_-/@.", r) }) {
+		switch part {
+		case "acc", "accuracy", "auc", "rmse", "mae", "mse", "ppl", "perplexity", "lr", "reward", "f1":
+			return true
+		}
+		if strings.HasSuffix(part, "loss") {
+			return true
+		}
+	}
+	return false
+}
+
+func isBookkeeping(name string) bool {
+	switch name {
+	case "rank", "local_rank", "world_size", "pid", "gpu", "cuda", "line", "port":
+		return true
+	}
+	return strings.HasSuffix(name, ".py") // a logger's "train.py:41"
+}
+
+func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }
