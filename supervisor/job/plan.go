@@ -1,0 +1,222 @@
+package job
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"ranktop/procs/wire"
+	"ranktop/ssh/hostlist"
+	"ranktop/supervisor/framework"
+	"ranktop/supervisor/runs"
+)
+
+// Plan is a job that has been checked, with all defaults settled.
+type Plan struct {
+	Spec
+	// Given is the job before its defaults were settled.
+	Given Spec
+	// ID is random, and names the run on its hosts.
+	ID string
+	// Token is random too, and only the workers see it.
+	Token string
+	// Dir is the folder in which the job was given, and Folder the workers' own.
+	Dir, Folder string
+	Cast        []Role
+	Machines    []Machine
+	Slurm       bool
+	Environment Environment
+	// Notes tell the user how doubtful input was read.
+	Notes []string
+}
+
+// Machine is a host of the plan.
+type Machine struct {
+	hostlist.Host
+	// Local machines need no login.
+	Local bool
+	// Seats is how many workers it may be given.
+	Seats int
+}
+
+// Unlimited is a budget of restarts that never runs out.
+const Unlimited = 1 << 30
+
+// impliedRestarts is the budget of a job that asks for restarts and names no number.
+const impliedRestarts = 3
+
+// Resolve checks a job that was given in dir, and settles its defaults. It contacts no host.
+func Resolve(spec Spec, dir string) (*Plan, error) {
+	p := &Plan{Spec: spec, Given: spec, ID: strings.ToLower(rand.Text()[:16]), Token: rand.Text(), Dir: dir}
+	if p.Name != "" {
+		if err := runs.CheckName(p.Name); err != nil {
+			return nil, err
+		}
+	}
+	p.Folder = p.absolute(p.Workdir)
+	if p.Framework == framework.Auto && p.Servers > 0 {
+		p.Framework = framework.ParameterServer
+	}
+	for _, step := range []func() error{p.readHosts, p.castRoles, p.countSeats, p.readEnvironment} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	if !p.MaxRestarts.Chosen && (p.OnHang == Restart || p.Straggler.Steps > 0) {
+		p.MaxRestarts.N = max(p.MaxRestarts.N, impliedRestarts)
+	}
+	if !p.HostTimeout.Chosen {
+		if p.HostTimeout.Duration = 12 * time.Hour; p.Tolerant() {
+			p.HostTimeout.Duration = time.Minute
+		}
+	}
+	p.HostTimeout.Duration = max(p.HostTimeout.Duration, wire.SilentAfter)
+	if !p.Linger.Chosen {
+		p.Linger.Duration = max(p.Linger.Duration, p.Describe().Linger)
+	}
+	return p, nil
+}
+
+func (p *Plan) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(p.Dir, path)
+}
+
+// Describe returns the plan's framework.
+func (p *Plan) Describe() framework.Description { return framework.Named(p.Framework) }
+
+// Elastic reports whether the run may go on with fewer workers.
+func (p *Plan) Elastic() bool { return p.Cast[0].Min < p.Cast[0].Count }
+
+// Tolerant reports whether the run may go on without a host.
+func (p *Plan) Tolerant() bool { return p.MaxRestarts.N > 0 || p.Elastic() }
+
+// Remote reports whether any host needs a login.
+func (p *Plan) Remote() bool {
+	return slices.ContainsFunc(p.Machines, func(m Machine) bool { return !m.Local })
+}
+
+// Fence is the grace of workers whose host has lost touch. It is short where
+// their ranks may start elsewhere, which has to wait for it.
+func (p *Plan) Fence() time.Duration {
+	if p.Tolerant() {
+		return min(p.Grace.Duration, 2*time.Second)
+	}
+	return p.Grace.Duration
+}
+
+// PythonOn is the interpreter for scripts on a machine.
+func (p *Plan) PythonOn(machine int) string {
+	return cmp.Or(p.Machines[machine].Python, p.Environment.Python)
+}
+
+// Pins reports whether any worker is pinned to cores.
+func (p *Plan) Pins() bool {
+	return slices.ContainsFunc(p.Cast, func(r Role) bool { return r.Cores > 0 })
+}
+
+// Needs lists what a machine must have to run these roles. A name with a
+// placeholder differs from worker to worker, and is checked as each starts.
+func (p *Plan) Needs(machine int, roles []int) (programs, scripts []string) {
+	for _, role := range roles {
+		command := p.Cast[role].Command
+		switch first := command[0]; {
+		case len(p.Hooks.BeforeWorker) > 0 && strings.Contains(first, "/"): // it may yet be made
+		case IsScript(command):
+			programs = append(programs, p.PythonOn(machine))
+			if !IsShell(command) && !strings.Contains(first, "{") && len(p.Hooks.BeforeWorker) == 0 {
+				scripts = append(scripts, first)
+			}
+		case !strings.Contains(first, "{"):
+			programs = append(programs, first)
+		}
+	}
+	return programs, scripts
+}
+
+// AgentID names the agent of a machine.
+func (p *Plan) AgentID(machine int) string { return AgentID(p.ID, machine) }
+
+// AgentID names the agent of a machine of the plan with this ID.
+func AgentID(id string, machine int) string { return fmt.Sprintf("%s-%d", id, machine) }
+
+func (p *Plan) readHosts() error {
+	source := hostlist.Source{List: p.Hosts, Format: p.HostFormat, Include: p.Include, Exclude: p.Exclude}
+	if p.Hostfile != "" {
+		source.File = p.absolute(p.Hostfile)
+	}
+	list, err := hostlist.Read(source)
+	if err != nil {
+		return err
+	}
+	if p.Via != "" && len(list.Hosts) == 0 {
+		return errors.New("--via needs hosts; name them with -H or --hostfile")
+	}
+	here, _ := os.Hostname()
+	p.Notes, p.Slurm = list.Notes, list.Slurm && p.Via == ""
+	for _, host := range list.Hosts {
+		direct := p.Via == "" && !p.Slurm && host.User == "" && host.Port == 0
+		local := direct && (strings.EqualFold(host.Name, "localhost") || strings.EqualFold(host.Name, here))
+		p.Machines = append(p.Machines, Machine{Host: host, Local: local})
+	}
+	if len(p.Machines) == 0 {
+		p.Machines = []Machine{{Host: hostlist.Host{Name: cmp.Or(here, "localhost"), Slots: 1}, Local: true}}
+	}
+	return nil
+}
+
+func (p *Plan) hostsAt(indexes []int) []hostlist.Host {
+	hosts := make([]hostlist.Host, len(indexes))
+	for i, index := range indexes {
+		hosts[i] = p.Machines[index].Host
+	}
+	return hosts
+}
+
+// AllMachines lists the indexes of Machines.
+func (p *Plan) AllMachines() []int {
+	all := make([]int, len(p.Machines))
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+// countSeats sizes the first role, and gives each machine its slots or its share if that is more.
+func (p *Plan) countSeats() error {
+	hosts, first := p.hostsAt(p.AllMachines()), &p.Cast[0]
+	slots, unlimited := hostlist.Capacity(hosts, p.Oversubscribe)
+	others := p.seated() - first.Count
+	switch {
+	case first.Count == 0:
+		first.Count = max(1, slots-others)
+		first.Min = first.Count
+	case first.Min < first.Count && !unlimited:
+		first.Count = max(first.Min, min(first.Count, slots-others))
+	}
+	if total := p.Roster().Total(); total > MaxWorkers {
+		return fmt.Errorf("%d workers are more than the limit of %d", total, MaxWorkers)
+	}
+	placed, err := hostlist.Place(hosts, p.seated(), p.Oversubscribe)
+	if err != nil {
+		return err
+	}
+	for _, machine := range placed {
+		p.Machines[machine].Seats++
+	}
+	for i := range p.Machines {
+		m := &p.Machines[i]
+		if m.Seats = max(m.Seats, m.Slots); !m.Counted {
+			m.Seats = max(m.Seats, p.Machines[0].Seats)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,43 @@
+package job
+
+import "strings"
+
+// Self, as a command's first word, stands for ranktop's own binary on each host.
+const Self = "{ranktop}"
+
+const shell = "/bin/sh"
+
+// ShellCommand turns a command line into words. One that needs more than
+// splitting at spaces goes through the shell.
+func ShellCommand(line string) []string {
+	if words := strings.Fields(line); !strings.ContainsAny(line, "\"'\\$`|&;<>()*?[~#\n") &&
+		(len(words) == 0 || !strings.Contains(words[0], "=")) {
+		return words
+	}
+	return []string{shell, "-c", strings.TrimSpace(line)}
+}
+
+// IsShell reports whether the command's third word is read by a shell.
+func IsShell(command []string) bool {
+	return len(command) >= 3 && command[0] == shell && command[1] == "-c"
+}
+
+// Quote makes text one word for a POSIX shell.
+func Quote(text string) string {
+	special := func(r rune) bool {
+		return !('a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("%+,-./:=@_{}", r))
+	}
+	if text != "" && !strings.ContainsFunc(text, special) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// QuoteAll writes words as a command line.
+func QuoteAll(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Quote(word)
+	}
+	return strings.Join(quoted, " ")
+}

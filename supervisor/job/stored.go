@@ -1,0 +1,107 @@
+package job
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"ranktop/supervisor/runs"
+	"ranktop/supervisor/secrets"
+)
+
+// Stored is a job as its run folder keeps it: enough to clean up after it and
+// to run it again, and no secret.
+type Stored struct {
+	ID   string `json:"id"`
+	Dir  string `json:"dir"`
+	Spec Spec   `json:"job"`
+	// Targets are the machines, in order. Those without a login have no name.
+	Targets []Target `json:"targets"`
+	Slurm   bool     `json:"slurm,omitempty"`
+	// Active names the Python environment that was active.
+	Active string `json:"active,omitempty"`
+}
+
+// Target is where to log in.
+type Target struct {
+	Name string `json:"name,omitempty"`
+	User string `json:"user,omitempty"`
+	Port int    `json:"port,omitempty"`
+}
+
+// Store writes the job into its run's folder.
+func (p *Plan) Store(folder runs.Folder) error {
+	stored := Stored{ID: p.ID, Dir: p.Dir, Spec: p.Given.withoutSecrets(), Slurm: p.Slurm, Active: p.Environment.Active}
+	for _, m := range p.Machines {
+		target := Target{m.Name, m.User, m.Port}
+		if m.Local {
+			target = Target{}
+		}
+		stored.Targets = append(stored.Targets, target)
+	}
+	text, err := json.Marshal(stored)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(folder.Path(runs.JobFile), text, 0o600)
+}
+
+// Load reads a run's job.
+func Load(folder runs.Folder) (Stored, error) {
+	var stored Stored
+	text, err := os.ReadFile(folder.Path(runs.JobFile))
+	if err == nil {
+		err = json.Unmarshal(text, &stored)
+	}
+	if err != nil {
+		return stored, fmt.Errorf("the job of run %s was not stored: %w", folder.Name(), err)
+	}
+	return stored, nil
+}
+
+// Again plans the job anew, with the variables of this shell.
+func (s Stored) Again() (*Plan, error) {
+	mask, _ := json.Marshal(secrets.Mask)
+	if text, _ := json.Marshal(s.Spec); strings.Contains(string(text), strings.Trim(string(mask), `"`)) {
+		return nil, errors.New("its command holds a secret, which was not stored; give `ranktop run` the command again")
+	}
+	if active := activeEnvironment(); active != s.Active {
+		return nil, fmt.Errorf("it ran in the Python environment %q, and this shell has %q; activate that one first", s.Active, active)
+	}
+	plan, err := Resolve(s.Spec, s.Dir)
+	if err == nil {
+		plan.ID = s.ID
+	}
+	return plan, err
+}
+
+func (s Spec) withoutSecrets() Spec {
+	s.Command, s.Env = secrets.Command(s.Command), withoutValues(s.Env)
+	s.Master, s.StopCommand, s.Via = secrets.Text(s.Master), secrets.Text(s.StopCommand), secrets.Text(s.Via)
+	s.Roles = slices.Clone(s.Roles)
+	for i, role := range s.Roles {
+		s.Roles[i].Command, s.Roles[i].Env = secrets.Command(role.Command), withoutValues(role.Env)
+	}
+	for _, hook := range s.Hooks.table() {
+		*hook.commands = secrets.Command(*hook.commands)
+	}
+	return s
+}
+
+// withoutValues keeps only values that are plainly settings. Nothing tells a
+// secret under an innocent name from any other text.
+func withoutValues(variables []string) []string {
+	var kept []string
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		short := len(value) <= 5 || len(value) <= 8 && strings.Trim(value, "0123456789.e-") == ""
+		if secrets.Variable(variable) != variable || !short && !travels(name) {
+			variable = name
+		}
+		kept = append(kept, variable)
+	}
+	return kept
+}

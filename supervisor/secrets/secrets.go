@@ -1,0 +1,90 @@
+// Package secrets takes passwords and tokens out of what is stored or shown.
+package secrets
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Mask stands where a secret was.
+const Mask = "<hidden>"
+
+// Named reports whether a variable's or flag's name suggests a secret.
+func Named(name string) bool {
+	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r < 'a' || r > 'z' })
+	for i, word := range words {
+		switch word {
+		case "token":
+			// Language models have pad_token and token_budget; HF_TOKEN ends in it.
+			if i == len(words)-1 && (i == 0 || !slices.Contains([]string{"pad", "eos", "bos", "unk", "mask", "sep", "cls", "per"}, words[i-1])) {
+				return true
+			}
+		case "key":
+			if i == len(words)-1 && (name == strings.ToUpper(name) || i == 0) ||
+				i > 0 && slices.Contains([]string{"api", "access", "private", "wandb", "license"}, words[i-1]) {
+				return true
+			}
+		case "apikey", "accesstoken", "authtoken", "auth", "authorization", "credential", "credentials", "cookie", "jwt", "pass", "passphrase", "pat", "webhook", "dsn":
+			return true
+		}
+		if strings.Contains(word, "secret") || strings.Contains(word, "passw") {
+			return true
+		}
+	}
+	return false
+}
+
+var (
+	wellKnown = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|AKIA|eyJ)[A-Za-z0-9_.-]{16,}`)
+	})
+	urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`) })
+	assignment  = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(--[\w.-]+)( +)([^\s-]\S*)|([\w.-]+)(["']?(?:=|: ) *["']?(?:Bearer )?)([^\s"'&]+)`)
+	})
+)
+
+// Text masks what looks like a secret in a line of text or a shell command.
+func Text(text string) string {
+	if len(text) >= len("hf_")+16 {
+		text = wellKnown().ReplaceAllLiteralString(text, Mask)
+	}
+	if strings.Contains(text, "://") {
+		text = urlPassword().ReplaceAllString(text, "${1}"+Mask+"@")
+	}
+	if !strings.ContainsAny(text, "=: ") {
+		return text
+	}
+	return assignment().ReplaceAllStringFunc(text, func(match string) string {
+		part := assignment().FindStringSubmatch(match)
+		name, link, value := part[1]+part[4], part[2]+part[5], part[3]+part[6]
+		if Named(name) {
+			return name + link + Mask
+		}
+		return name + link + Text(value) // as in --env=HF_TOKEN=…
+	})
+}
+
+// Command masks the secrets in a command's words.
+func Command(words []string) []string {
+	masked := make([]string, len(words))
+	for i, word := range words {
+		masked[i] = Text(word)
+		if i > 0 && strings.HasPrefix(words[i-1], "--") && !strings.Contains(words[i-1], "=") &&
+			Named(words[i-1]) && !strings.HasPrefix(word, "-") {
+			masked[i] = Mask
+		}
+	}
+	return masked
+}
+
+// Variable masks the value of NAME=value if its name or its look suggests a secret.
+func Variable(variable string) string {
+	name, value, _ := strings.Cut(variable, "=")
+	if Named(name) {
+		return name + "=" + Mask
+	}
+	return name + "=" + Text(value)
+}
