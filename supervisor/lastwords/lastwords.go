@@ -1,0 +1,198 @@
+// Package lastwords reads why a worker failed from the end of its output.
+package lastwords
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"ranktop/procs/inspect"
+)
+
+// Reading is what the end of a worker's output says.
+type Reading struct {
+	// Exception is its last Python exception, such as "ValueError: bad shard".
+	Exception string
+	// Uncaught is set when nothing but the exception's own aftermath follows it.
+	Uncaught bool
+	// At is the innermost frame in the user's own code, of the exception or of a fatal signal.
+	At Frame
+	// LostPeer is set when it failed because another worker had.
+	LostPeer bool
+	// PortTaken is set when it could not bind a port.
+	PortTaken bool
+	// Lines are the last few that are worth showing.
+	Lines []string
+}
+
+// Frame is a place in the source.
+type Frame struct {
+	File     string
+	Line     int
+	Function string
+}
+
+const (
+	shownLines = 6
+	// A message may go on for many lines, as XGBoost's stack traces do.
+	maxMessageLines = 30
+	maxLineBytes    = 400
+)
+
+// Read reads the ends of a worker's streams.
+func Read(stdout, stderr string) Reading {
+	var r Reading
+	lines, fatalAt := withoutFatalDump(split(stderr))
+	chain := lastChain(lines)
+	ending := lines[max(0, len(lines)-shownLines):]
+	if len(lines) == 0 {
+		out := split(stdout)
+		ending = out[max(0, len(out)-shownLines):]
+	}
+	r.At, r.LostPeer = fatalAt, slices.ContainsFunc(ending, mentionsLostPeer)
+
+	if len(chain) > 0 && len(lines)-chain[len(chain)-1].end <= maxMessageLines {
+		// What is raised while handling a lost peer is fallout, and so is a peer lost while cleaning up.
+		own := len(chain) - 1
+		for own > 0 && chain[own].lostPeer && !chain[0].lostPeer {
+			own--
+		}
+		t := chain[own]
+		r.Exception, r.LostPeer = lines[t.end], chain[0].lostPeer
+		r.Uncaught = !slices.ContainsFunc(lines[chain[len(chain)-1].end+1:], isNewTopic)
+		if t.at.Line > 0 {
+			r.At = t.at
+		}
+		ending = t.excerpt(lines)
+	}
+	r.PortTaken = slices.ContainsFunc(ending, mentionsTakenPort)
+	r.Lines = slices.Clone(ending)
+	return r
+}
+
+// split returns the lines that are not blank, as a terminal would show them,
+// and without the "[rank2]: " that PyTorch puts before a traceback's.
+func split(text string) []string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(line, "\r\n")
+		line = ansi.Strip(line[strings.LastIndexByte(line, '\r')+1:])
+		if tag, rest, found := strings.Cut(line, "]:"); found && strings.HasPrefix(tag, "[rank") && len(tag) < 12 {
+			line = strings.TrimPrefix(rest, " ")
+		}
+		if strings.TrimLeft(line, " \t^~") != "" {
+			lines = append(lines, strings.ToValidUTF8(line[:min(len(line), maxLineBytes)], ""))
+		}
+	}
+	return lines
+}
+
+// withoutFatalDump cuts off what faulthandler prints at a fatal signal, and returns where that struck.
+func withoutFatalDump(lines []string) ([]string, Frame) {
+	start := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "Fatal Python error: ") })
+	if start < 0 {
+		return lines, Frame{}
+	}
+	var at Frame
+	struck := slices.IndexFunc(lines[start:], func(line string) bool { return strings.HasPrefix(line, "Current thread") })
+	for i := start + struck + 1; struck >= 0 && i < len(lines) && isIndented(lines[i]) && at.Line == 0; i++ {
+		at = userFrame(lines[i])
+	}
+	return lines[:start+1], at
+}
+
+type traceback struct {
+	start, end int // the heading, and the exception's line
+	at         Frame
+	atIndex    int
+	lostPeer   bool
+}
+
+// excerpt is the traceback's end, without the library frames below the user's last.
+func (t traceback) excerpt(lines []string) []string {
+	end := t.end
+	if t.atIndex > 0 {
+		for end = t.atIndex + 1; end < t.end && !strings.HasPrefix(strings.TrimSpace(lines[end]), `File "`); {
+			end++
+		}
+	}
+	return append(slices.Clone(lines[max(t.start, end-(shownLines-2)):end]), lines[t.end])
+}
+
+const heading = "Traceback (most recent call last):"
+
+// lastChain returns the last traceback with those that led to it, oldest first.
+func lastChain(lines []string) (chain []traceback) {
+	for i := 0; i < len(lines); i++ {
+		if !strings.HasSuffix(lines[i], heading) {
+			continue
+		}
+		t := traceback{start: i, end: i + 1}
+		for ; t.end < len(lines) && isIndented(lines[t.end]); t.end++ {
+			if frame := userFrame(lines[t.end]); frame.Line > 0 {
+				t.at, t.atIndex = frame, t.end
+			}
+		}
+		before := lines[max(0, i-1)]
+		if i = t.end - 1; t.end == len(lines) || strings.HasPrefix(before, "Exception ignored") {
+			continue
+		}
+		for j := t.end; j < min(len(lines), t.end+shownLines) && !isLink(lines[j]) && !strings.HasSuffix(lines[j], heading); j++ {
+			t.lostPeer = t.lostPeer || mentionsLostPeer(lines[j])
+		}
+		// A data loader passes its child's exception on under "Original Traceback".
+		if !isLink(before) && !strings.HasPrefix(lines[t.start], "Original") {
+			chain = nil
+		}
+		chain = append(chain, t)
+	}
+	return chain
+}
+
+func isLink(line string) bool {
+	return strings.HasPrefix(line, "During handling of the above") || strings.HasPrefix(line, "The above exception was")
+}
+
+func isIndented(line string) bool { return unicode.IsSpace(rune(line[0])) }
+
+// isNewTopic tells a program that carries on from the noise of one that is exiting.
+func isNewTopic(line string) bool {
+	return !isIndented(line) && !containsAny(line, "stack trace", "terminate called", "fatal python error", "warning")
+}
+
+// userFrame reads `File "x.py", line 3, in f`, with or without the last comma.
+func userFrame(line string) Frame {
+	rest, isFrame := strings.CutPrefix(strings.TrimSpace(line), `File "`)
+	file, rest, _ := strings.Cut(rest, `", line `)
+	number, function, _ := strings.Cut(rest, " in ")
+	n, err := strconv.Atoi(strings.TrimSuffix(number, ","))
+	if !isFrame || err != nil || n < 1 || !inspect.UserCode(file) {
+		return Frame{}
+	}
+	return Frame{File: file, Line: n, Function: function}
+}
+
+func containsAny(line string, phrases ...string) bool {
+	line = strings.ToLower(line)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(line, phrase) })
+}
+
+func mentionsLostPeer(line string) bool {
+	return containsAny(line,
+		"connection reset", "connection closed", "connection refused", "connectionreseterror", "connectionabortederror",
+		"connectionerror", "broken pipe", "brokenpipeerror", "closed by peer", "peer closed", "lost peer",
+		"connectfullmesh failed", "distnetworkerror", "failed to recv", // gloo and the TCPStore
+		"ncclremoteerror", "remote process exited", "nccl communicator was aborted",
+		"encountered eof", "allreduce failed", "allgather failed", "broadcast failed", // XGBoost
+		"socket recv error", "socket send error", // LightGBM
+		"process failed", // MPICH
+	)
+}
+
+func mentionsTakenPort(line string) bool {
+	return containsAny(line, "address already in use", "eaddrinuse") ||
+		containsAny(line, "bind") && containsAny(line, "port") && containsAny(line, "fail", "can't", "cannot")
+}

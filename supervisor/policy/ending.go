@@ -1,0 +1,359 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"ranktop/procs/wire"
+	"ranktop/supervisor/job"
+	"ranktop/supervisor/snapshot"
+)
+
+// The exit codes that are ranktop's own.
+const (
+	exitTimeout     = 124
+	exitOwnFault    = 125
+	exitInterrupted = 130
+	exitTerminated  = 143
+)
+
+// ending is how the current attempt ends.
+type ending struct {
+	state   snapshot.RunState // of the run, unless it goes on
+	code    int
+	verdict *snapshot.Verdict
+	// blame leaves verdict and code to be settled from the attempt's failures.
+	blame bool
+	// retry asks for a restart from the budget, and again says that there will be one.
+	retry, again bool
+	// costly is set when that restart is paid from the budget.
+	costly bool
+}
+
+func (e *ending) blames() bool { return e != nil && e.blame }
+
+// end ends the current attempt. The first reason stands.
+func (r *Run) end(e *ending) {
+	if r.ending == nil {
+		r.adopt(e)
+	}
+	switch r.phase {
+	case arranging, active, lingering, dismissing:
+		r.clear()
+	case beforeRun, beforeAttempt:
+		r.do(InterruptHooks{})
+	default:
+	}
+}
+
+func (r *Run) adopt(e *ending) {
+	if e.retry && r.restarts < r.plan.MaxRestarts.N {
+		e.again, e.costly = true, true
+	}
+	r.ending, r.verdict = e, e.verdict
+	if e.blame {
+		r.verdict, _ = r.accuse(r.current.failures[len(r.current.failures)-1])
+	}
+}
+
+// completed ends an attempt whose deciding workers have all finished.
+func (r *Run) completed() {
+	if verdict := r.trainedAlone(); verdict != nil {
+		r.end(&ending{state: snapshot.RunFailed, code: 1, verdict: verdict})
+		return
+	}
+	r.conclude(cmp.Or(r.current.hookFailure, &ending{state: snapshot.RunSucceeded}))
+}
+
+// conclude is end for a job that has run its course, so the rest may leave by themselves.
+func (r *Run) conclude(e *ending) {
+	r.adopt(e)
+	r.phase = lingering
+	r.setDeadline(&r.deadline, lingerDeadline, r.plan.Linger.Duration)
+	if r.plan.Linger.Duration == 0 || len(r.those((*worker).hasProcess)) == 0 {
+		r.dismiss()
+	}
+}
+
+// dismissPatience is how long workers have to obey the stop command.
+const dismissPatience = 5 * time.Second
+
+func (r *Run) dismiss() {
+	staying := r.those((*worker).hasProcess)
+	if r.plan.StopCommand == "" || len(staying) == 0 {
+		r.clear()
+		return
+	}
+	r.phase = dismissing
+	r.setDeadline(&r.deadline, dismissDeadline, max(r.plan.Grace.Duration, dismissPatience))
+	for _, w := range staying {
+		r.current.dismissals++
+		r.do(RunHooks{Point: job.StopWorker, Worker: w.ref()})
+	}
+}
+
+// clear tells every host to end all processes.
+func (r *Run) clear() {
+	r.phase, r.current.clearedAt = clearing, r.now
+	for _, w := range r.seated {
+		w.ending, w.steps.due = deadline{}, deadline{}
+		if w.hasProcess() && w.fault == nil {
+			w.State = snapshot.Stopping
+		}
+	}
+	for _, h := range r.hosts {
+		if h.workers > 0 && h.hasAgent() {
+			h.unclear = true
+			r.current.unclear++
+			r.do(Tell{h.index, wire.Stop{All: true}})
+			r.watchSilence(h)
+		}
+	}
+	r.setDeadline(&r.deadline, graceDeadline, r.plan.Grace.Duration)
+}
+
+func (r *Run) hostClear(h *host) {
+	if !h.unclear {
+		return
+	}
+	h.unclear = false
+	r.current.unclear--
+}
+
+// maxDefaultGrace is how far the default grace stretches for a worker that writes files.
+const maxDefaultGrace = 5 * time.Minute
+
+// stretchesGrace moves a default grace that has run out while a checkpoint is being written.
+func (r *Run) stretchesGrace(d *deadline, workers ...*worker) bool {
+	const stretch = 5 * time.Second
+	writer := slices.IndexFunc(workers, func(w *worker) bool { return w.writing && w.life < gone })
+	if r.plan.Grace.Chosen || writer < 0 || r.plan.Grace.Duration+d.stretched >= maxDefaultGrace {
+		return false
+	}
+	if d.stretched == 0 {
+		r.note(snapshot.Info, "%s still writes files, so the grace goes on, for up to %s; stop again to kill", r.label(workers[writer]), job.FormatDuration(maxDefaultGrace))
+	}
+	d.at, d.stretched = r.wakeIn(stretch), d.stretched+stretch
+	return true
+}
+
+func (r *Run) kill() {
+	if r.phase != clearing || r.current.killing {
+		return
+	}
+	r.current.killing = true
+	for _, h := range r.hosts {
+		if h.unclear {
+			r.do(Tell{h.index, wire.Stop{All: true, Kill: true}})
+		}
+	}
+	r.setDeadline(&r.deadline, killDeadline, r.plan.KillTimeout.Duration)
+}
+
+func (r *Run) graceOver() {
+	if r.stretchesGrace(&r.deadline, r.seated...) {
+		return
+	}
+	who := "processes that the workers left behind"
+	if stubborn := r.those((*worker).hasProcess); len(stubborn) > 0 {
+		who = r.label(stubborn...)
+	}
+	r.note(snapshot.Warning, "the grace of %s is over; killing %s", job.FormatDuration(r.plan.Grace.Duration+r.deadline.stretched), who)
+	r.kill()
+}
+
+func (r *Run) unkillable() {
+	r.deadline = deadline{}
+	for _, h := range r.hosts {
+		if h.unclear {
+			r.giveUp(h, "has processes that SIGKILL has not ended in "+job.FormatDuration(r.plan.KillTimeout.Duration))
+		}
+	}
+}
+
+// settle gives the ended attempt its final verdict.
+func (r *Run) settle() {
+	e := r.ending
+	if e.blame {
+		e.verdict, e.code = r.blame()
+		if culprit := r.workers[e.verdict.Culprits[0].ID]; culprit.isVictim() && r.current.lostHost != nil {
+			culprit.State, culprit.Note = snapshot.Killed, "lost its peer"
+			e.verdict, e.code = r.current.lostHost, exitOwnFault
+		} else {
+			r.strike(culprit)
+		}
+		e.blame = false
+	}
+	for _, w := range r.seated {
+		if w.life == exited {
+			w.life = gone
+		} else if w.life < exited && w.State != snapshot.Lost && w.fault == nil {
+			w.State, w.Note = snapshot.Killed, "never started"
+		}
+	}
+	if r.verdict = e.verdict; e.verdict == nil {
+		return
+	}
+	text := e.verdict.Summary
+	level := snapshot.Detail // the run's summary says it
+	if e.costly && e.again {
+		r.restarts++
+		level, text = snapshot.Warning, fmt.Sprintf("%s; restarting the job (%s)", text, r.budget(r.restarts))
+	} else if e.again {
+		level, text = snapshot.Warning, text+"; restarting the job"
+	}
+	r.note(level, "%s", text)
+	if r.current.announced != e.verdict {
+		r.announce(e.verdict)
+	}
+}
+
+// announce runs the hooks on a verdict. The end of the attempt waits for them.
+func (r *Run) announce(verdict *snapshot.Verdict) {
+	r.current.announced = verdict
+	if len(r.plan.Hooks.OnVerdict) > 0 {
+		r.hooks++
+		r.do(RunHooks{Point: job.OnVerdict, Worker: wire.Ref{Attempt: r.attempt}, Verdict: verdict})
+	}
+}
+
+// enter begins a phase that consists of hooks.
+func (r *Run) enter(p phase, point job.HookPoint) {
+	if r.phase = p; len(r.plan.HooksAt(point)) == 0 {
+		return
+	}
+	hooks := RunHooks{Point: point, Worker: wire.Ref{Attempt: r.attempt}}
+	if e := r.ending; e != nil {
+		hooks.Outcome, hooks.Code, hooks.Verdict = string(cmp.Or(e.state, snapshot.RunStopped)), e.code, e.verdict
+	}
+	r.hooks++
+	r.do(hooks)
+}
+
+// afterWorker runs the hooks that a worker owes, and reports whether there are any.
+func (r *Run) afterWorker(w *worker) bool {
+	if !w.hooked || w.closing {
+		return false
+	}
+	if len(r.plan.Hooks.AfterWorker) == 0 || !w.host.hasAgent() {
+		w.hooked = false
+		return false
+	}
+	w.closing = true
+	r.hooks++
+	r.do(RunHooks{Point: job.AfterWorker, Worker: w.ref(), Outcome: string(w.State), Code: w.exit.Code})
+	return true
+}
+
+func (r *Run) hooksDone(done HooksDone) {
+	switch done.Point {
+	case job.BeforeWorker:
+		r.with(done.Worker, func(w *worker) { r.beforeWorkerDone(w, done.Failure) })
+		return
+	case job.StopWorker:
+		if done.Failure != nil && r.phase == dismissing {
+			r.note(snapshot.Warning, "%s", done.Failure.Text)
+		}
+		if r.current.dismissals--; r.current.dismissals == 0 && r.phase == dismissing {
+			r.setDeadline(&r.deadline, dismissDeadline, dismissPatience)
+		}
+		return
+	default:
+	}
+	r.hooks--
+	if done.Failure != nil {
+		r.hookFailed(done.Point, *done.Failure)
+	}
+	if done.Point == job.AfterWorker {
+		r.with(done.Worker, func(w *worker) {
+			if w.hooked = false; w.again && r.phase == active {
+				r.renew(w)
+			}
+		})
+	}
+}
+
+func (r *Run) beforeWorkerDone(w *worker, failure *wire.Failure) {
+	switch {
+	case w.life != preparing || r.phase != active:
+	case failure == nil:
+		r.start(w)
+	default:
+		w.life = exited
+		r.fail(w, &fault{kind: snapshot.Crash, what: "was not started: " + failure.Text, code: cmp.Or(failure.Code, exitOwnFault)})
+		r.gone(w)
+	}
+}
+
+// hookFailed fails a run that has no earlier error.
+func (r *Run) hookFailed(point job.HookPoint, failure wire.Failure) {
+	failed := &ending{
+		state: snapshot.RunFailed, code: cmp.Or(failure.Code, exitOwnFault),
+		verdict: &snapshot.Verdict{Kind: snapshot.Crash, At: r.now, Summary: failure.Text},
+	}
+	switch {
+	case point.Guards() && r.ending == nil:
+		r.adopt(failed)
+	case point != job.OnVerdict && r.ending != nil && r.ending.state == snapshot.RunSucceeded:
+		r.ending = nil
+		r.adopt(failed)
+	default:
+		if point == job.AfterWorker && r.ending == nil && r.current.hookFailure == nil {
+			r.current.hookFailure = failed
+		}
+		r.note(snapshot.Warning, "%s", failure.Text)
+	}
+}
+
+func (r *Run) stopAsked(ask StopAsked) {
+	r.stopsAsked++
+	kill := ask.Kill || r.stopsAsked > 1
+	stopped := &ending{state: snapshot.RunStopped, code: exitInterrupted}
+	if ask.Terminated {
+		stopped.code = exitTerminated
+	}
+	switch {
+	case kill:
+		r.note(snapshot.Info, "killing the run")
+	case r.ending == nil || r.ending.again:
+		r.note(snapshot.Info, "stopping the run; stop again to kill it")
+	}
+	switch {
+	case r.ending != nil && r.ending.again:
+		r.ending, r.verdict = stopped, nil
+		for _, h := range r.hosts {
+			r.watchSilence(h)
+		}
+	case r.ending == nil && len(r.current.failures) > 0:
+		r.adopt(&ending{state: snapshot.RunFailed, blame: true})
+	}
+	r.end(stopped)
+	if !kill {
+		return
+	}
+	r.kill()
+	if r.hooks > 0 {
+		r.do(InterruptHooks{Kill: true})
+		for _, h := range r.hosts {
+			if h.workers > 0 && h.hasAgent() && r.phase == afterWorkers {
+				r.do(Tell{h.index, wire.Stop{All: true, Kill: true}})
+			}
+		}
+	}
+}
+
+// pidsOf lists what may still run on a host.
+func (r *Run) pidsOf(h *host) string {
+	var pids []string
+	for _, w := range r.those(func(w *worker) bool { return w.host == h && w.life == alive }) {
+		pids = append(pids, fmt.Sprint(w.PID))
+	}
+	const most = 16
+	if len(pids) > most {
+		pids = append(pids[:most], "…")
+	}
+	return strings.Join(pids, ", ")
+}
