@@ -101,6 +101,16 @@ func (w *Writer) write(line []byte) error {
 	return nil
 }
 
+// Amend stores a later word on an ended run.
+func Amend(path string, run *snapshot.Run) error {
+	now := time.Now()
+	w, err := Append(path, &snapshot.Run{Events: run.Events}, now)
+	if err != nil {
+		return err
+	}
+	return errors.Join(w.Record(now, run), w.Close())
+}
+
 // Close gives the reserve back.
 func (w *Writer) Close() error {
 	return errors.Join(w.file.Truncate(w.size), w.file.Close())

@@ -74,6 +74,29 @@ func (r *Reader) Data(chunk Chunk, buf []byte) ([]byte, error) {
 	return buf[:n], err
 }
 
+// Each visits the wanted chunks that are stored now, from number first on, and
+// returns the number to go on from. The data is valid during the visit.
+func (r *Reader) Each(first int, wanted func(Chunk) bool, visit func(Chunk, []byte) error) (int, error) {
+	const batch = 4096
+	end, err := r.Len()
+	var data []byte
+	for first < end && err == nil {
+		var chunks []Chunk
+		if chunks, err = r.Chunks(first, min(batch, end-first)); len(chunks) == 0 {
+			break
+		}
+		for _, chunk := range chunks {
+			if err == nil && wanted(chunk) {
+				if data, err = r.Data(chunk, data); len(data) > 0 {
+					err = visit(chunk, data)
+				}
+			}
+		}
+		first += len(chunks)
+	}
+	return first, err
+}
+
 // Close closes all files.
 func (r *Reader) Close() {
 	r.files.close()

@@ -42,6 +42,8 @@ type Header struct {
 
 	// Forwarded names the variables that travel to remote hosts.
 	Forwarded []string `json:"forwarded,omitempty"`
+	// Kept says where workers have left files of their own, in sentences.
+	Kept []string `json:"kept,omitempty"`
 	// DroppedBytes counts output that could not be stored.
 	DroppedBytes int64 `json:"dropped_bytes,omitempty"`
 }

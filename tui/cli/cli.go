@@ -1,0 +1,102 @@
+// Package cli is ranktop's command line.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"ranktop/supervisor/job"
+	"ranktop/tui"
+	"ranktop/tui/plain"
+)
+
+// ownFault is the exit code when ranktop could not do its part.
+const ownFault = 125
+
+// exitCode ends the program with a code, when all has been said.
+type exitCode int
+
+func (e exitCode) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+// Exit reports an error, and returns the exit code for it.
+func Exit(err error) int {
+	var code exitCode
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &code):
+		return int(code)
+	}
+	say(err.Error())
+	return ownFault
+}
+
+func say(lines ...string) { fmt.Fprint(os.Stderr, plain.Own(lines...)) }
+
+// Main runs a command line.
+func Main(args []string) error {
+	root := Root()
+	root.SetArgs(args)
+	return root.Execute()
+}
+
+// Root returns the tree of commands.
+func Root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "ranktop",
+		Short: "Start a training job's workers, here or over SSH, and watch them",
+		Long: "ranktop starts the workers of a training job, here or over SSH, runs their tracker,\n" +
+			"and shows them in a live table. Alone, it lists your runs.",
+		Example: "  ranktop demo\n  ranktop run -n 4 train.py --epochs 3\n  ranktop run -H 'lab[1-4]:2' train.py\n  ranktop why",
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if !hasScreen() {
+				return listRuns(command.OutOrStdout(), false)
+			}
+			return tui.Browse(tui.Options{Again: again})
+		},
+	}
+	root.SetFlagErrorFunc(flagError)
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Start:", []*cobra.Command{runCommand(), demoCommand()}},
+		{"Watch:", []*cobra.Command{
+			attachCommand(), lsCommand(), statusCommand(), logsCommand(), whyCommand(), eventsCommand(), describeCommand(), waitCommand(),
+		}},
+		{"Control:", []*cobra.Command{
+			stopCommand(), restartCommand(), signalCommand(), consoleCommand(), extendCommand(), blacklistCommand(), readmitCommand(),
+		}},
+		{"Look after:", []*cobra.Command{cleanCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID, command.Flags().SortFlags = group.title, false
+			root.AddCommand(command)
+		}
+	}
+	return root
+}
+
+func flagError(command *cobra.Command, err error) error {
+	var unknown *pflag.NotExistError
+	var invalid *pflag.InvalidValueError
+	switch {
+	case errors.As(err, &unknown):
+		var names []string
+		command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+		if hint := job.Suggest("--"+strings.ReplaceAll(unknown.GetSpecifiedName(), "_", "-"), names); hint != "" {
+			return fmt.Errorf("%w%s", err, hint)
+		}
+	case errors.As(err, &invalid):
+		return fmt.Errorf("--%s %q: %w", invalid.GetFlag().Name, invalid.GetValue(), job.Unwrapped(invalid.Unwrap()))
+	}
+	return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
+}
