@@ -97,7 +97,9 @@ type Frame struct {
 	Line     int    `json:"line,omitempty"`
 	User     bool   `json:"user,omitempty"` // the user's own code, not a library's
 	// Source is a user frame's line, and Loop the head of the innermost Python
-	// loop around it in the same function.
-	Source string `json:"source,omitempty"`
-	Loop   string `json:"loop,omitempty"`
+	// loop around it in the same function. LoopBreaks says that the loop's body
+	// has a break or return.
+	Source     string `json:"source,omitempty"`
+	Loop       string `json:"loop,omitempty"`
+	LoopBreaks bool   `json:"loop_breaks,omitempty"`
 }

@@ -124,16 +124,21 @@ func TestObserveFollowsExec(t *testing.T) {
 	require.False(t, s.await(t, sampler, waitsOn(Sleep)).Processes[0].Python)
 }
 
-func TestEnclosingLoop(t *testing.T) {
-	for source, want := range map[string]string{
-		"for a in b:\n  while c:\n    pass\n\n  # while d:\n  x()":       "for a in b:",
-		"for a in b:\r\n\ttry:\r\n\t\ty()\r\n\r\n\texcept E:\r\n\t\tx()": "for a in b:",
-		"while a:\n  def f():\n    x()":                                  "",
-		"while (\n  a\n):\n  x()":                                        "while (",
-		"for a in b: pass\nx()":                                          "",
-		"while not a(): x()":                                             "while not a(): x()",
+func TestQuoteFindsTheLoop(t *testing.T) {
+	for source, want := range map[string]Frame{
+		"for a in b:\n  while c:\n    pass\n\n  # while d:\n  x()\nreturn":          {Loop: "for a in b:"},
+		"\ufefffor a in b:\r\n\ttry:\r\n\t\treturn y\r\n\r\n\texcept E:\r\n\t\tx()": {Loop: "for a in b:", LoopBreaks: true},
+		"while (\n  a\n):\n  x()\n  if a:\n    break":                               {Loop: "while (", LoopBreaks: true},
+		"while a:\n  def f():\n    x()":                                             {},
+		"for a in b: pass\nx()":                                                     {},
 	} {
-		require.Equal(t, want, shorten(enclosingLoop(strings.Split(source, "\n"))), source)
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "a.py"), []byte(source), 0o600))
+		before, _, _ := strings.Cut(source, "x()")
+		want.File, want.Line, want.Source = "a.py", 1+strings.Count(before, "\n"), "x()"
+		got := Frame{File: want.File, Line: want.Line}
+		sources{}.quote(&got, dir)
+		require.Equal(t, want, got, source)
 	}
 }
 
@@ -195,7 +200,10 @@ func FuzzParsers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, ok := parseSocket(data)
 		require.Equal(t, len(data) >= 72, ok)
-		require.Contains(t, string(data), enclosingLoop(strings.Split(string(data), "\n")))
+		lines := strings.Split(string(data), "\n")
+		if head := enclosingLoop(lines); head >= 0 && breaks(lines[head:]) {
+			require.Less(t, head, len(lines)-1)
+		}
 		for _, u := range unwinders() {
 			require.NotContains(t, u.parse(string(data)), 0)
 		}

@@ -138,8 +138,8 @@ func (t *tree) refresh(now time.Time, roots []int) (changed bool) {
 	for _, m := range t.members {
 		known[m.PID] = true
 	}
-	for i := 0; i < len(candidates); i++ {
-		if pid := candidates[i]; pid > 0 && !known[pid] {
+	for ; len(candidates) > 0; candidates = candidates[1:] { // update appends to them
+		if pid := candidates[0]; pid > 0 && !known[pid] {
 			known[pid] = true
 			if m := (&member{Process: Process{PID: pid}}); update(m) {
 				t.members = append(t.members, m)

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"io"
+	"math"
 	"os"
 	"path"
 	"strings"
@@ -54,8 +55,8 @@ func (s sources) quote(f *Frame, dir string) {
 	}
 	if f.Line >= 1 && f.Line <= len(lines) {
 		f.Source = shorten(lines[f.Line-1])
-		if strings.HasSuffix(file, ".py") {
-			f.Loop = shorten(enclosingLoop(lines[:f.Line]))
+		if head := enclosingLoop(lines[:f.Line]); head >= 0 && strings.HasSuffix(file, ".py") {
+			f.Loop, f.LoopBreaks = shorten(lines[head]), breaks(lines[head:])
 		}
 	}
 }
@@ -66,24 +67,42 @@ func shorten(line string) string {
 	return strings.ToValidUTF8(line[:min(len(line), most)], "")
 }
 
-// enclosingLoop finds, by indentation, the loop that holds the last line.
-func enclosingLoop(lines []string) string {
-	depth := -1
-	for i := len(lines) - 1; i >= 0 && depth != 0; i-- {
-		code := strings.TrimLeft(lines[i], " \t")
-		indent := len(lines[i]) - len(code)
-		if strings.TrimSpace(code) == "" || code[0] == '#' || code[0] == ')' || depth >= 0 && indent >= depth {
+// statement returns the depth and first word of a line of Python, unless the
+// line cannot start a statement.
+func statement(line string) (depth int, keyword string, ok bool) {
+	code := strings.TrimLeft(line, " \t")
+	keyword, _, _ = strings.Cut(strings.TrimSpace(strings.TrimPrefix(code, "async ")), " ")
+	return len(line) - len(code), keyword, keyword != "" && keyword[0] != '#' && keyword[0] != ')'
+}
+
+// enclosingLoop returns the index of the loop that holds the last line, or -1.
+func enclosingLoop(lines []string) int {
+	within := math.MaxInt
+	for i := len(lines) - 1; i >= 0 && within > 0; i-- {
+		depth, keyword, ok := statement(lines[i])
+		if !ok || depth >= within {
 			continue
 		}
-		depth = indent
-		switch keyword, _, _ := strings.Cut(strings.TrimPrefix(code, "async "), " "); keyword {
+		switch within = depth; keyword {
 		case "for", "while":
-			return code
+			return i
 		case "def", "class":
-			return ""
+			return -1
 		}
 	}
-	return ""
+	return -1
+}
+
+// breaks reports whether the loop at the first line can be left early.
+func breaks(lines []string) bool {
+	head, _, _ := statement(lines[0])
+	for _, line := range lines[1:] {
+		depth, keyword, ok := statement(line)
+		if ok && (depth <= head || keyword == "break" || keyword == "return") {
+			return depth > head
+		}
+	}
+	return false
 }
 
 // readLines gives up on a slow file: the hang under study may well be that of
