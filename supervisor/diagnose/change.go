@@ -1,0 +1,137 @@
+package diagnose
+
+import (
+	"time"
+
+	"ranktop/procs/inspect"
+)
+
+// Below these rates, a worker may be doing no more than logging and polling.
+const (
+	busyShare    = 0.1     // of a core
+	busyBytes    = 8 << 10 // a second
+	floodedBytes = 64 << 10
+)
+
+// change is the difference between two rounds of one worker.
+type change struct {
+	before, after Worker
+	earlier       chain
+	seconds       float64
+}
+
+// counters is how far a thread's counters have grown.
+type counters struct {
+	cpu                  time.Duration
+	wakes, read, written int64
+}
+
+func (c change) process(pid int) *inspect.Activity {
+	for i := range c.before.Observation.Processes {
+		if p := &c.before.Observation.Processes[i]; p.PID == pid {
+			return p
+		}
+	}
+	return &inspect.Activity{}
+}
+
+func (c change) of(s spot) counters {
+	var before inspect.Thread
+	for _, thread := range c.process(s.process.PID).Threads {
+		if thread.ID == s.thread.ID {
+			before = thread
+		}
+	}
+	after := s.thread
+	return counters{after.CPU - before.CPU, after.Wakes - before.Wakes, after.Read - before.Read, after.Written - before.Written}
+}
+
+func (c change) share(cpu time.Duration) float64 { return cpu.Seconds() / c.seconds }
+
+func (c change) busy(p *inspect.Activity) bool {
+	return c.share(p.CPU-c.process(p.PID).CPU) >= busyShare
+}
+
+func (c change) stepped() bool {
+	counted := c.before.Collectives != 0 && c.after.Collectives != 0
+	return c.after.Step != c.before.Step || counted && c.after.Collectives != c.before.Collectives
+}
+
+func (c change) received() int64 { return c.after.Observation.Received - c.before.Observation.Received }
+
+func (c change) traffic() int64 {
+	return c.received() + c.after.Observation.Sent - c.before.Observation.Sent
+}
+
+// work is what a worker that waits for no other has been doing.
+type work string
+
+const (
+	noWork       work = ""
+	computing    work = "computing"
+	reading      work = "reading"
+	writing      work = "writing"
+	transferring work = "using the network"
+	printing     work = "printing"
+	advancing    work = "advancing"
+)
+
+// work takes any sign from the threads of the chain, and only strong ones from
+// the others: those may be heartbeats.
+func (c change) work(now chain, all []spot) work {
+	before, after := c.before.Observation, c.after.Observation
+	bulk := func(bytes int64) bool { return float64(bytes) >= busyBytes*c.seconds }
+	wroteFiles := after.FileWritten - before.FileWritten
+	switch {
+	case bulk(wroteFiles):
+		return writing
+	case after.FileRead > before.FileRead:
+		return reading
+	case bulk(c.traffic()):
+		return transferring
+	case c.share(after.CPU-before.CPU) >= busyShare:
+		return computing
+	case now.lead().thread.State == inspect.Running && c.earlier.lead().thread.State == inspect.Running:
+		return computing // on a machine so loaded that it gets little CPU
+	case c.stepped():
+		return advancing
+	}
+	for _, s := range now {
+		grown, on := c.of(s), s.thread.Wait.On
+		switch {
+		case bulk(grown.read), grown.read > 0 && on == inspect.Pipe:
+			return reading
+		case grown.wakes > 0 && on == inspect.Network && c.traffic() > 0:
+			return transferring
+		case grown.written > 0 && (wroteFiles > 0 || c.after.LastLine != c.before.LastLine):
+			return printing
+		}
+	}
+	for _, s := range all {
+		if s.thread.Wait.On == inspect.Sleep && s.stack().iterating() {
+			if grown := c.of(s); grown.wakes > 0 && (grown.written == 0 || s == now.lead()) {
+				return advancing
+			}
+		}
+	}
+	return noWork
+}
+
+// exchanged reports whether a worker that is seen waiting twice has got
+// anywhere in between. Neither waking nor traffic proves that alone: waits time
+// out, and libraries keep their connections alive.
+func (c change) exchanged(lead spot) bool {
+	const spinnerWakes = 5 // a stuck one has about one a second
+	grown := c.of(lead)
+	switch {
+	case c.stepped():
+		return true
+	case lead.stack().joining():
+		return false
+	case grown.written > 0 && lead.thread.Wait.On != inspect.Sleep || float64(c.traffic()) >= floodedBytes*c.seconds:
+		return true
+	case lead.thread.State == inspect.Running && lead.spins():
+		return grown.wakes >= spinnerWakes
+	}
+	return grown.wakes > 0 && (c.received() > 0 || len(c.after.Observation.Ends) == 0)
+}
