@@ -166,7 +166,8 @@ func (r *Run) startTimedOut() {
 		Evidence: r.current.refusals,
 	}
 	for _, w := range missing {
-		w.Note, verdict.Culprits = "never arrived", append(verdict.Culprits, r.culprit(w))
+		w.convict("never arrived")
+		verdict.Culprits = append(verdict.Culprits, r.culprit(w))
 	}
 	if first := missing[0]; first.role.Ready == framework.Listening {
 		verdict.Evidence = append(verdict.Evidence, fmt.Sprintf("%s does not listen on port %d, which it gets as {port} and RANKTOP_PORT", r.who(first), first.Port))
@@ -241,7 +242,8 @@ func (r *Run) trainedAlone() *snapshot.Verdict {
 		Evidence: append(advice, "if they are meant to be independent, give --framework none"),
 	}
 	for _, w := range r.current.members {
-		w.State, w.Note, verdict.Culprits = snapshot.Failed, "trained alone", append(verdict.Culprits, r.culprit(w))
+		w.convict("trained alone")
+		verdict.Culprits = append(verdict.Culprits, r.culprit(w))
 	}
 	return verdict
 }

@@ -75,6 +75,9 @@ func (r *Run) tick() {
 	if r.due(r.deadline.at) {
 		r.runDeadlinePassed()
 	}
+	if r.due(r.current.explainAt) {
+		r.explainWait()
+	}
 	var overdue []*worker
 	for _, w := range r.seated {
 		if r.due(w.ending.at) {

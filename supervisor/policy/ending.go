@@ -71,7 +71,7 @@ func (r *Run) completed() {
 // conclude is end for a job that has run its course, so the rest may leave by themselves.
 func (r *Run) conclude(e *ending) {
 	r.adopt(e)
-	r.phase = lingering
+	r.phase, r.current.explainAt = lingering, r.wakeIn(firstReminder)
 	r.setDeadline(&r.deadline, lingerDeadline, r.plan.Linger.Duration)
 	if r.plan.Linger.Duration == 0 || len(r.those((*worker).hasProcess)) == 0 {
 		r.dismiss()
@@ -97,7 +97,7 @@ func (r *Run) dismiss() {
 
 // clear tells every host to end all processes.
 func (r *Run) clear() {
-	r.phase, r.current.clearedAt = clearing, r.now
+	r.phase, r.current.explainAt = clearing, r.wakeIn(firstReminder)
 	for _, w := range r.seated {
 		w.ending, w.steps.due = deadline{}, deadline{}
 		if w.hasProcess() && w.fault == nil {
@@ -153,15 +153,32 @@ func (r *Run) kill() {
 	r.setDeadline(&r.deadline, killDeadline, r.plan.KillTimeout.Duration)
 }
 
+// stayers names what has yet to end.
+func (r *Run) stayers() string {
+	if staying := r.those((*worker).hasProcess); len(staying) > 0 {
+		return r.label(staying...)
+	}
+	return "processes that the workers left behind"
+}
+
+// explainWait says why an ending takes longer than a moment.
+func (r *Run) explainWait() {
+	r.current.explainAt = time.Time{}
+	if name := r.deadline.name; name != lingerDeadline && name != graceDeadline {
+		return
+	}
+	cause := ""
+	if r.verdict != nil {
+		cause = strings.TrimSuffix(r.verdict.Summary, ".") + "; "
+	}
+	r.note(snapshot.Info, "%swaiting for %s to end (%s of %s left)", cause, r.stayers(), job.FormatDuration(r.deadline.at.Sub(r.now).Round(time.Second)), r.deadline.name)
+}
+
 func (r *Run) graceOver() {
 	if r.stretchesGrace(&r.deadline, r.seated...) {
 		return
 	}
-	who := "processes that the workers left behind"
-	if stubborn := r.those((*worker).hasProcess); len(stubborn) > 0 {
-		who = r.label(stubborn...)
-	}
-	r.note(snapshot.Warning, "the grace of %s is over; killing %s", job.FormatDuration(r.plan.Grace.Duration+r.deadline.stretched), who)
+	r.note(snapshot.Warning, "the grace of %s is over; killing %s", job.FormatDuration(r.plan.Grace.Duration+r.deadline.stretched), r.stayers())
 	r.kill()
 }
 
@@ -182,6 +199,9 @@ func (r *Run) settle() {
 		if culprit := r.workers[e.verdict.Culprits[0].ID]; culprit.isVictim() && r.current.lostHost != nil {
 			culprit.State, culprit.Note = snapshot.Killed, "lost its peer"
 			e.verdict, e.code = r.current.lostHost, exitOwnFault
+			if r.plan.Elastic() && r.stopsAsked == 0 {
+				e.again, e.costly = true, false
+			}
 		} else {
 			r.strike(culprit)
 		}
@@ -197,7 +217,7 @@ func (r *Run) settle() {
 	if r.verdict = e.verdict; e.verdict == nil {
 		return
 	}
-	text := e.verdict.Summary
+	text := strings.TrimSuffix(e.verdict.Summary, ".")
 	level := snapshot.Detail // the run's summary says it
 	if e.costly && e.again {
 		r.restarts++
@@ -324,13 +344,13 @@ func (r *Run) stopAsked(ask StopAsked) {
 	switch {
 	case r.ending != nil && r.ending.again:
 		r.ending, r.verdict = stopped, nil
-		for _, h := range r.hosts {
-			r.watchSilence(h)
-		}
 	case r.ending == nil && len(r.current.failures) > 0:
 		r.adopt(&ending{state: snapshot.RunFailed, blame: true})
 	}
 	r.end(stopped)
+	for _, h := range r.hosts {
+		r.watchSilence(h)
+	}
 	if !kill {
 		return
 	}

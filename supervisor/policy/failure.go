@@ -41,6 +41,11 @@ func (r *Run) fail(w *worker, f *fault) {
 	r.failed(w)
 }
 
+// convict marks the culprit of a verdict that has been worded already.
+func (w *worker) convict(what string) {
+	w.State, w.Note, w.fault = snapshot.Failed, what, &fault{what: what}
+}
+
 // failed applies the restart rules to a failure in an active attempt.
 func (r *Run) failed(w *worker) {
 	w.State, w.Note, w.failedAt = snapshot.Failed, w.cause(), r.now

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -67,7 +68,7 @@ func (r *Run) hangTimedOut() {
 	r.current.hang, r.current.announced = deadline{}, r.verdict
 	for _, culprit := range r.verdict.Culprits {
 		if w := r.seatedWorker(culprit.ID); w != nil && r.judges(w) {
-			w.State, w.fault = snapshot.Failed, &fault{kind: snapshot.Hang, what: "hung", code: exitTimeout}
+			w.convict(cmp.Or(w.Note, "hung"))
 		}
 	}
 	r.do(SaveStacks{})

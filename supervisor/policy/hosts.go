@@ -181,7 +181,8 @@ func (r *Run) strike(culprit *worker) {
 			other.strikes = 0
 		}
 	}
-	if culprit.Joined || culprit.Step != nil || culprit.isVictim() || culprit.Ended.Sub(culprit.Started) > early {
+	elsewhereToo := slices.ContainsFunc(r.current.failures, func(w *worker) bool { return w.host != h && !w.isVictim() })
+	if elsewhereToo || culprit.Joined || culprit.Step != nil || culprit.isVictim() || culprit.Ended.Sub(culprit.Started) > early {
 		h.strikes = 0
 		return
 	}
@@ -244,7 +245,9 @@ func (r *Run) hostSilent(h *host, silence time.Duration) {
 
 // watchSilence keeps a run that is ending for good from waiting hours for a silent host.
 func (r *Run) watchSilence(h *host) {
-	if h.link == silent && r.ending != nil && !r.ending.again && h.timeout.at.After(r.now.Add(confirmPatience)) {
+	// The host's silence may be why the workers failed, and an elastic run goes on without it.
+	mayGoOn := r.ending == nil || r.ending.again || r.ending.blame && r.plan.Elastic() && r.stopsAsked == 0
+	if h.link == silent && !mayGoOn && h.timeout.at.After(r.now.Add(confirmPatience)) {
 		r.setDeadline(&h.timeout, hostDeadline, confirmPatience)
 	}
 }
@@ -289,7 +292,7 @@ func (r *Run) hostDown(h *host, reason string) {
 		}
 		return
 	}
-	h.reusable = true
+	h.link, h.reusable = down, true
 	h.strikes++
 	r.lose(h)
 	r.unlink(h)
@@ -297,7 +300,7 @@ func (r *Run) hostDown(h *host, reason string) {
 
 // giveUp stops waiting for a host that may still have processes.
 func (r *Run) giveUp(h *host, reason string) {
-	h.Detail, h.Unconfirmed = "it "+reason, h.workers > 0
+	h.Detail, h.Unconfirmed = "it "+reason, true
 	if pids := r.pidsOf(h); pids != "" {
 		h.Detail += " (pids " + pids + ")"
 	}
@@ -305,6 +308,7 @@ func (r *Run) giveUp(h *host, reason string) {
 		h.fencedUntil = r.now.Add(r.plan.Fence() + 2*wire.Heartbeat)
 	}
 	r.do(Disconnect{h.index})
+	h.link = down
 	r.lose(h)
 	r.unlink(h)
 }
@@ -329,7 +333,7 @@ func (r *Run) lose(h *host) {
 }
 
 func (r *Run) unlink(h *host) {
-	h.link, h.timeout = down, deadline{}
+	h.timeout = deadline{}
 	for _, w := range r.those(func(w *worker) bool { return w.host == h && w.life != waiting && w.life < gone }) {
 		if w.life < exited {
 			w.State, w.Note, w.Ended, w.CPU = snapshot.Lost, "its host was lost", r.now, 0

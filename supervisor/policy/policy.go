@@ -90,7 +90,7 @@ type attempt struct {
 	pausedAt    time.Time // when time last did not count
 
 	dismissals int       // stop commands that are running
-	clearedAt  time.Time // when clearing began
+	explainAt  time.Time // when to say what the ending waits for
 	unclear    int       // hosts that have yet to confirm it
 	killing    bool
 }

@@ -35,6 +35,7 @@ type worker struct {
 	memory int64 // its limit
 	life   life
 	ready  bool
+	done   bool // has finished, and been counted
 	left   bool // has said goodbye to the tracker
 	// hooked is set while it owes its after-hooks, and closing once they have begun.
 	hooked, closing bool
@@ -302,7 +303,8 @@ func (r *Run) finished(w *worker) {
 		r.current.absent = w
 		r.checkAbsent()
 	}
-	if r.phase == active && r.decides(w) {
+	if r.phase == active && r.decides(w) && w.fault == nil {
+		w.done = true
 		if r.current.unfinished--; r.current.unfinished == 0 && len(r.current.failures) == 0 {
 			r.completed()
 		}
@@ -315,7 +317,8 @@ func (r *Run) restartAlone(w *worker, reason string) {
 	if w.ready && !w.role.Late() {
 		r.current.unready++
 	}
-	if w.State == snapshot.Finished && r.decides(w) {
+	if w.done {
+		w.done = false
 		r.current.unfinished++
 	}
 	if w.Joined {
