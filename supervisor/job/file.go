@@ -33,13 +33,14 @@ func (s *Spec) ReadFile(path string, flags *pflag.FlagSet) error {
 	if len(text) > maxFileBytes {
 		return fmt.Errorf("%s is over 1 MiB, so it is no job file", path)
 	}
-	return s.readText(path, bytes.TrimPrefix(text, []byte("\uFEFF")), flags)
+	return s.readText(path, text, flags)
 }
 
 func (s *Spec) readText(path string, text []byte, flags *pflag.FlagSet) error {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
 	}
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	var table map[string]any
 	if err := toml.Unmarshal(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), &table); err != nil {
 		var syntax *toml.DecodeError

@@ -62,7 +62,7 @@ func Read(stdout, stderr string) Reading {
 		}
 		t := chain[own]
 		r.Exception, r.LostPeer = lines[t.end], chain[0].lostPeer
-		r.Uncaught = !slices.ContainsFunc(lines[chain[len(chain)-1].end+1:], isNewTopic)
+		r.Uncaught = !slices.ContainsFunc(aftermath(lines[chain[len(chain)-1].end+1:]), isNewTopic)
 		if t.at.Line > 0 {
 			r.At = t.at
 		}
@@ -137,7 +137,7 @@ func lastChain(lines []string) (chain []traceback) {
 			}
 		}
 		before := lines[max(0, i-1)]
-		if i = t.end - 1; t.end == len(lines) || strings.HasPrefix(before, "Exception ignored") {
+		if i = t.end - 1; t.end == len(lines) || isIgnoredException(before) {
 			continue
 		}
 		for j := t.end; j < min(len(lines), t.end+shownLines) && !isLink(lines[j]) && !strings.HasSuffix(lines[j], heading); j++ {
@@ -157,6 +157,16 @@ func isLink(line string) bool {
 }
 
 func isIndented(line string) bool { return unicode.IsSpace(rune(line[0])) }
+
+// aftermath ends where the interpreter is seen to be shutting down.
+func aftermath(lines []string) []string {
+	if i := slices.IndexFunc(lines, isIgnoredException); i >= 0 {
+		return lines[:i]
+	}
+	return lines
+}
+
+func isIgnoredException(line string) bool { return strings.HasPrefix(line, "Exception ignored") }
 
 // isNewTopic tells a program that carries on from the noise of one that is exiting.
 func isNewTopic(line string) bool {

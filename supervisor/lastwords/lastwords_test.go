@@ -1,0 +1,73 @@
+package lastwords
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+type sample struct {
+	stderr string
+	want   Reading
+}
+
+func reads(stderr string, want Reading) sample { return sample{stderr, want} }
+
+func raised(exception string, files ...string) string {
+	text := heading + "\n"
+	for i, file := range files {
+		text += `  File "` + file + `", line ` + strings.Repeat("1", i+1) + ", in f\n    call()\n    ^^^^^^\n"
+	}
+	return text + exception + "\n"
+}
+
+const (
+	library  = "/env/lib/python3.12/site-packages/torch/nn.py"
+	handling = "\nDuring handling of the above exception, another exception occurred:\n\n"
+	peerLost = "RuntimeError: Connection closed by peer [127.0.0.1]:1"
+)
+
+func TestRead(t *testing.T) {
+	own := raised("ValueError: bad shard 17", "train.py", "data.py", library)
+	want := Reading{Exception: "ValueError: bad shard 17", Uncaught: true, At: Frame{"data.py", 11, "f"}}
+	victim := Reading{Exception: peerLost, Uncaught: true, LostPeer: true, At: Frame{"train.py", 1, "f"}}
+	for name, c := range map[string]sample{
+		"plain":                reads(own, want),
+		"PyTorch's prefix":     reads("[rank1]: "+strings.ReplaceAll(strings.TrimSuffix(own, "\n"), "\n", "\n[rank1]: ")+"\n", want),
+		"after a progress bar": reads("\r 10%\r 20%"+own, want),
+		"colours and CRLF":     reads(strings.ReplaceAll(strings.ReplaceAll(own, "Value", "\x1b[35mValue"), "\n", "\r\n"), want),
+		"an abort on the way out": reads(own+"terminate called without an active exception\nFatal Python error: Aborted\n\n"+
+			strings.Repeat("Thread 0x1 (most recent call first):\n  File \"x.py\", line 2 in g\n", 50), want),
+		"a destructor's complaint":   reads(own+"Exception ignored in: <f>\n"+raised("OSError: closed", library), want),
+		"a peer lost while cleaning": reads(own+handling+raised(peerLost, "train.py"), want),
+		"a data loader's child": reads(raised("ValueError: Caught ValueError in DataLoader worker process 0.", "train.py")+
+			"Original "+own, want),
+		"a victim":                  reads(raised(peerLost, "train.py"), victim),
+		"a victim with an old note": reads(own+"retrying\n"+raised(peerLost, "train.py"), victim),
+		"survived":                  reads(own+"retrying\n", Reading{Exception: want.Exception, At: want.At}),
+		"long ago":                  reads(own+strings.Repeat("step\n", 99), Reading{}),
+		"a segmentation fault": reads("Fatal Python error: Segmentation fault\n\nThread 0x2 (most recent call first):\n  File \"other.py\", line 1 in g\n\n"+
+			"Current thread 0x1 (most recent call first):\n  File \""+library+"\", line 9 in h\n  File \"train.py\", line 17 in decode\n",
+			Reading{At: Frame{"train.py", 17, "decode"}}),
+		"a native victim": reads("[LightGBM] [Fatal] Socket recv error\n", Reading{LostPeer: true}),
+		"a taken port":    reads("bind: Address already in use\n", Reading{PortTaken: true}),
+	} {
+		got := Read("", c.stderr)
+		got.Lines = nil
+		require.Equal(t, c.want, got, name)
+	}
+}
+
+func TestTheExcerptEndsAtTheUsersFrame(t *testing.T) {
+	require.Equal(t, []string{heading, `  File "train.py", line 1, in f`, "    call()", "KeyError: 'y'"},
+		Read("", raised("KeyError: 'y'", "train.py", library, library)).Lines)
+	require.Equal(t, []string{"only stdout"}, Read("only stdout\n", "").Lines)
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add(raised(peerLost, "a.py") + handling + "Original " + heading + "\nFatal Python error: x\nCurrent thread\n")
+	f.Fuzz(func(t *testing.T, stderr string) {
+		require.LessOrEqual(t, len(Read("", stderr).Lines), shownLines)
+	})
+}

@@ -1,0 +1,30 @@
+package secrets
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestSecretsAreMasked(t *testing.T) {
+	for _, command := range []string{
+		"train|--hf-token|s3cr3t", "train|--wandb_api_key=s3cr3t", "train|db.password=s3cr3t", "env|HF_TOKEN=s3cr3t|train",
+		"train|--store|postgres://me:s3cr3t@db/x", "sh|-c|train --token s3cr3t --lr 1", `train|{"api_key": "s3cr3t"}`,
+		"curl|-H|Authorization: Bearer s3cr3t", "train|hf_s3cr3tAAAAAAAAAAAAAAAA", "train|--env=AWS_SECRET_ACCESS_KEY=s3cr3t",
+		"curl|https://example.org/x?a=1&token=s3cr3t",
+	} {
+		masked := strings.Join(Command(strings.Split(command, "|")), "|")
+		require.NotContains(t, masked, "s3cr3t")
+		require.Contains(t, masked, Mask)
+	}
+	require.Equal(t, "WANDB_KEY="+Mask, Variable("WANDB_KEY=abc"))
+}
+
+func TestSettingsAreNot(t *testing.T) {
+	command := []string{
+		"train.py", "--max-tokens", "512", "--tokenizer=bpe", "--pad_token", "[PAD]", "--sort-key", "loss", "--use-auth-token", "--lr", "1",
+		"--num-passes=3", "--author", "x", "https://example.org:8080/data", "--keys=a,b",
+	}
+	require.Equal(t, command, Command(command))
+}
