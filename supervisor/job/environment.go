@@ -126,13 +126,13 @@ func isSystemFolder(dir string) bool {
 	return slices.Contains([]string{"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"}, dir)
 }
 
-// IsScript reports whether a command starts with a Python file.
+// IsScript reports whether a command starts with a Python file, or with Python itself.
 func IsScript(command []string) bool {
 	first := command[0]
 	if IsShell(command) {
 		first, _, _ = strings.Cut(command[2], " ")
 	}
-	return strings.HasSuffix(first, ".py")
+	return strings.HasSuffix(first, ".py") || first == Python
 }
 
 // activePython is what `python` means in the user's shell. Within an

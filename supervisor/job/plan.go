@@ -170,6 +170,14 @@ func (p *Plan) readHosts() error {
 	if len(p.Machines) == 0 {
 		p.Machines = []Machine{{Host: hostlist.Host{Name: cmp.Or(here, "localhost"), Slots: 1}, Local: true}}
 	}
+	if p.Slots < 0 || p.Slots > MaxWorkers {
+		return fmt.Errorf("--slots takes a number from 1 to %d", MaxWorkers)
+	}
+	for i := range p.Machines {
+		if m := &p.Machines[i]; p.Slots > 0 {
+			m.Slots, m.Counted, m.MaxSlots = p.Slots, true, 0
+		}
+	}
 	return nil
 }
 

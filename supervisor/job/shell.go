@@ -5,6 +5,9 @@ import "strings"
 // Self, as a command's first word, stands for ranktop's own binary on each host.
 const Self = "{ranktop}"
 
+// Python, as a command's first word, stands for the active Python.
+const Python = "{python}"
+
 const shell = "/bin/sh"
 
 // ShellCommand turns a command line into words. One that needs more than

@@ -21,6 +21,7 @@ type Spec struct {
 	HostFormat    string `json:"host_format,omitempty"`
 	Include       string `json:"include,omitempty"`
 	Exclude       string `json:"exclude,omitempty"`
+	Slots         int    `json:"slots,omitempty"`
 	Oversubscribe bool   `json:"oversubscribe,omitempty"`
 	Via           string `json:"via,omitempty"`
 	TrackerPorts  Range  `json:"tracker_port,omitzero"`
@@ -138,6 +139,7 @@ func (s *Spec) Flags(f *pflag.FlagSet) {
 	f.StringVar(&s.HostFormat, "host-format", "", "the host list's `DIALECT`, where host:N is ambiguous")
 	f.StringVar(&s.Include, "include", "", "use only these `HOSTS` and GPUs, such as lab1@lab2:0,2")
 	f.StringVar(&s.Exclude, "exclude", "", "leave these `HOSTS` and GPUs out")
+	f.IntVar(&s.Slots, "slots", 0, "give every host `N` slots, whatever the list or the allocation says")
 	f.BoolVar(&s.Oversubscribe, "oversubscribe", false, "allow more workers than slots")
 	f.StringVar(&s.Via, "via", "", "the `COMMAND` that reaches {host} (default: ssh, or srun in an allocation)")
 	f.StringArrayVar(&s.Files, "file", nil, "ship `PATH[#NAME]` to a working folder on every host; repeatable")

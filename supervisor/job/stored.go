@@ -98,7 +98,7 @@ func withoutValues(variables []string) []string {
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
 		short := len(value) <= 5 || len(value) <= 8 && strings.Trim(value, "0123456789.e-") == ""
-		if secrets.Variable(variable) != variable || !short && !travels(name) {
+		if secrets.Variable(variable) != variable || !short && !travels(name) && name != "TORCHELASTIC_RUN_ID" && name != "ROLE_NAME" {
 			variable = name
 		}
 		kept = append(kept, variable)

@@ -236,7 +236,7 @@ func printPlacement(out io.Writer, plan *job.Plan) error {
 	for i, role := range roles {
 		command := job.QuoteAll(role.Command)
 		if job.IsScript(plan.Cast[i].Command) && !job.IsShell(role.Command) {
-			command = plan.Environment.Python + " " + command
+			command = plan.Environment.Python + " " + strings.TrimPrefix(command, job.Python+" ")
 		}
 		lines = append(lines, fmt.Sprintf("%s: %s", role.Name, command))
 	}
