@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+	"math"
+)
+
+// target is what ranktop's value in a row should be.
+type target struct {
+	text string
+	// judge gets the row's own samples, and those of all rows so far by title.
+	judge func(own samples, measured map[string]samples) verdict
+}
+
+type verdict struct {
+	// value is NaN when something that the target needs was not measured.
+	value float64
+	text  string
+	holds bool
+}
+
+func (v verdict) String() string {
+	switch {
+	case math.IsNaN(v.value):
+		return "not measured"
+	case v.holds:
+		return v.text + " holds"
+	}
+	return v.text + " **misses**"
+}
+
+func times(ratio float64, holds bool) verdict { return verdict{ratio, figure(ratio) + "x", holds} }
+
+// faster wants ranktop to take a fraction of the time of the best of some peers.
+func faster(by float64, peers ...tool) target {
+	name := "the best peer"
+	if len(peers) == 1 {
+		name = peers[0].phrase()
+	}
+	return target{fmt.Sprintf("%gx %s", by, name), func(s samples, _ map[string]samples) verdict {
+		best := math.NaN()
+		for _, peer := range peers {
+			if median := s.median(peer); median < best || math.IsNaN(best) {
+				best = median
+			}
+		}
+		ratio := best / s.median(ranktop)
+		return times(ratio, ratio >= by)
+	}}
+}
+
+// nearFloor wants ranktop to take at most a multiple of the floor's time.
+func nearFloor(limit float64) target {
+	return target{fmt.Sprintf("within %gx the floor", limit), func(s samples, _ map[string]samples) verdict {
+		ratio := s.median(ranktop) / s.median(floor)
+		return times(ratio, ratio <= limit)
+	}}
+}
+
+func atMost(limit float64, write unit) target {
+	return target{write(limit), func(s samples, _ map[string]samples) verdict {
+		value := s.median(ranktop)
+		return verdict{value, write(value), value <= limit}
+	}}
+}
