@@ -2,28 +2,192 @@ package supervisor
 
 import (
 	"context"
-	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"ranktop/procs/wire"
 	"ranktop/supervisor/control"
+	"ranktop/supervisor/diagnose"
+	"ranktop/supervisor/lastwords"
 	"ranktop/supervisor/launch"
+	"ranktop/supervisor/policy"
+	"ranktop/supervisor/runs"
 	"ranktop/supervisor/snapshot"
 	"ranktop/tracker"
 )
 
-type watch struct{ waits map[int]tracker.Wait }
-
-func (w *watch) begin(*launch.Layout)               {}
-func (w *watch) read(time.Time, int, wire.Readings) {}
-func (d *driver) diagnose(time.Time)                {}
-func (d *driver) saveStacks()                       {}
-
-func (d *driver) stacks(bool) inquiry {
-	return func(context.Context) (control.Reply, error) { return control.Reply{}, nil }
+// watch gathers what hosts have observed of one attempt, for the diagnosis.
+type watch struct {
+	attempt int
+	doctor  *diagnose.Doctor
+	ids     []int // by tracker rank
+	seen    map[wire.Ref]*sighting
+	lead    int
+	// These are by ID.
+	waits       map[int]tracker.Wait
+	collectives map[int]int64
 }
 
-// ExamineForeign waits for the diagnosis.
-func ExamineForeign(context.Context, int, bool, func(string)) (*snapshot.Run, []string, error) {
-	return nil, nil, errors.New("stacks cannot be read yet")
+type sighting struct {
+	observed  wire.Observed
+	exception *diagnose.Exception
+}
+
+func (w *watch) begin(layout *launch.Layout) {
+	*w = watch{
+		attempt: layout.Attempt, doctor: diagnose.New(layout.Plan.Roster()), ids: layout.OpenTracker().IDs,
+		seen: map[wire.Ref]*sighting{}, lead: layout.Posts[0].Machine,
+	}
+}
+
+func (w *watch) read(now time.Time, machine int, readings wire.Readings) {
+	if w.doctor == nil {
+		return
+	}
+	for _, observed := range readings.Observed {
+		s := w.seen[observed.Ref]
+		if s == nil {
+			s = &sighting{}
+			w.seen[observed.Ref] = s
+			delete(w.seen, wire.Ref{ID: observed.ID, Attempt: observed.Attempt - 1})
+		}
+		if observed.Observation != nil {
+			s.observed = observed
+		}
+		if words := observed.Traceback; words != nil {
+			s.exception = nil
+			if said := lastwords.Read("", words.Stderr); said.Exception != "" && said.Uncaught {
+				s.exception = &diagnose.Exception{Text: said.Exception, File: said.At.File, Line: said.At.Line, At: now.Add(-words.Ago)}
+			}
+		}
+	}
+	if machine != w.lead {
+		return
+	}
+	w.waits, w.collectives = map[int]tracker.Wait{}, map[int]int64{}
+	known := func(rank int) bool { return rank >= 0 && rank < len(w.ids) }
+	for _, wait := range readings.Waits {
+		if known(wait.Rank) {
+			var missing []int
+			for _, rank := range wait.Missing {
+				if known(rank) {
+					missing = append(missing, w.ids[rank])
+				}
+			}
+			w.waits[w.ids[wait.Rank]] = tracker.Wait{What: wait.What, Missing: missing}
+		}
+	}
+	for rank, count := range readings.Collectives {
+		if known(rank) {
+			w.collectives[w.ids[rank]] = count
+		}
+	}
+}
+
+// patients returns the started workers. With stale, those that have exited or
+// whose host is silent keep their last observation.
+func (w *watch) patients(s *snapshot.Run, stale bool) []diagnose.Worker {
+	silent := map[string]bool{}
+	for _, host := range s.Hosts {
+		silent[host.Name] = host.State != snapshot.HostUp
+	}
+	var workers []diagnose.Worker
+	for i := range s.Workers {
+		row := &s.Workers[i]
+		if row.PID == 0 {
+			continue
+		}
+		worker := diagnose.Worker{
+			ID: row.ID, Host: row.Host, LastLine: row.LastLine, Collectives: w.collectives[row.ID],
+			WaitsFor: w.waits[row.ID].What, Missing: w.waits[row.ID].Missing,
+		}
+		if row.Step != nil {
+			worker.Step = *row.Step + 1 // 0 is for none
+		}
+		if worker.Exited = !row.Ended.IsZero() && !stale; row.ExitCode != nil {
+			worker.ExitCode = *row.ExitCode
+		} else if row.Signal != nil {
+			worker.ExitCode = -1
+		}
+		if seen := w.seen[wire.Ref{ID: row.ID, Attempt: row.Attempt}]; seen != nil && !worker.Exited && (stale || !silent[row.Host]) {
+			worker.Observation, worker.Exception = seen.observed.Observation, seen.exception
+		}
+		workers = append(workers, worker)
+	}
+	return workers
+}
+
+func (d *driver) diagnose(now time.Time) {
+	s := d.run.Snapshot(now)
+	if d.watch.doctor == nil || s.Attempt != d.watch.attempt {
+		return
+	}
+	diagnosed := policy.Diagnosed{Attempt: s.Attempt}
+	if finding := d.watch.doctor.Examine(now, d.watch.patients(s, false)); finding != nil {
+		diagnosed.Verdict, diagnosed.Notes = verdictOn(finding, s), map[int]string{}
+		for _, culprit := range finding.Culprits {
+			diagnosed.Notes[culprit.ID] = culprit.State
+		}
+	}
+	d.step(now, diagnosed)
+}
+
+// verdictOn words a finding on the workers of a snapshot.
+func verdictOn(finding *diagnose.Finding, s *snapshot.Run) *snapshot.Verdict {
+	verdict := &snapshot.Verdict{Kind: finding.Kind, Summary: strings.Join(finding.Summary, " "), Evidence: finding.Evidence}
+	for _, culprit := range finding.Culprits {
+		w := s.Worker(culprit.ID)
+		verdict.Culprits = append(verdict.Culprits, snapshot.Culprit{ID: w.ID, Role: w.Role, Rank: w.Rank, Host: w.Host, File: culprit.File, Line: culprit.Line})
+	}
+	return verdict
+}
+
+// saveStacks stores the last stacks that were read, so it delays no stop.
+func (d *driver) saveStacks() {
+	if len(d.watch.seen) == 0 {
+		return
+	}
+	s := d.run.Snapshot(time.Now())
+	if lines := diagnose.Stacks(s.Roles, d.watch.patients(s, true)); len(lines) > 0 && s.Attempt == d.watch.attempt {
+		d.stored(os.WriteFile(d.Folder.Path(runs.StacksFile), []byte(strings.Join(lines, "\n")+"\n"), 0o600))
+	}
+}
+
+func (d *driver) stacks(native bool) inquiry {
+	s := d.run.Snapshot(time.Now())
+	workers := d.watch.patients(s, false)
+	var hosts []*hostLink
+	if native {
+		hosts = slices.DeleteFunc(slices.Collect(maps.Values(d.hosts)), func(h *hostLink) bool { return !h.isGreeted() })
+	}
+	return func(ctx context.Context) (control.Reply, error) {
+		var mu sync.Mutex
+		var asking sync.WaitGroup
+		var problems []string
+		for _, h := range hosts {
+			asking.Go(func() {
+				debugged, err := wire.Ask[wire.Debugged](ctx, h.link, wire.Debug{})
+				mu.Lock()
+				defer mu.Unlock()
+				if err != nil {
+					debugged.Problem = err.Error()
+				}
+				if debugged.Problem != "" {
+					problems = append(problems, "native frames: "+debugged.Problem)
+				}
+				for _, observed := range debugged.Observed {
+					if i, found := slices.BinarySearchFunc(workers, observed.ID, func(w diagnose.Worker, id int) int { return w.ID - id }); found {
+						workers[i].Observation = observed.Observation
+					}
+				}
+			})
+		}
+		asking.Wait()
+		slices.Sort(problems)
+		return control.Reply{Stacks: append(diagnose.Stacks(s.Roles, workers), slices.Compact(problems)...)}, nil
+	}
 }
