@@ -31,7 +31,7 @@ func (d display) adapt(line string) string {
 	if d.ascii {
 		line = inASCII(line)
 	}
-	return guardEmoji(line)
+	return line
 }
 
 // withoutColours keeps bold, faint and reverse. A line holds no sequence but SGR.
@@ -79,14 +79,4 @@ func inASCII(line string) string {
 		line = line[length:]
 	}
 	return out.String()
-}
-
-// guardEmoji keeps a line within its row and clears the row first, since
-// terminals disagree with each other on the width of emoji.
-func guardEmoji(line string) string {
-	const variationSelector, firstEmoji = '\ufe0f', 0x1f000
-	if !strings.ContainsFunc(line, func(r rune) bool { return r == variationSelector || r >= firstEmoji }) {
-		return line
-	}
-	return ansi.EraseEntireLine + ansi.ResetModeAutoWrap + line + ansi.SetModeAutoWrap
 }

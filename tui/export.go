@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -23,15 +22,15 @@ import (
 const maxCopyBytes = 64 << 10
 
 // copyLines goes through the terminal (OSC 52), so it reaches the user's own clipboard over SSH.
-func copyLines(lines []string) tea.Cmd {
+func (m *model) copyLines(lines []string) {
 	text := strings.Join(lines, "\n") + "\n"
-	return emit(ansi.SetSystemClipboard(strings.ToValidUTF8(text[:min(len(text), maxCopyBytes)], "")))
+	m.screen.write(ansi.SetSystemClipboard(strings.ToValidUTF8(text[:min(len(text), maxCopyBytes)], "")))
 }
 
-func (m *model) copyLog() tea.Cmd {
+func (m *model) copyLog() {
 	if len(m.log.shown) == 0 {
 		m.complain("There is no output to copy.")
-		return nil
+		return
 	}
 	var lines []string
 	store, merged := m.store(), m.log.page.Worker == scrollback.AllWorkers
@@ -43,7 +42,7 @@ func (m *model) copyLog() tea.Cmd {
 		path = m.folder.Path("logs")
 	}
 	m.say("Copied " + plural(len(lines), "line") + " of " + path)
-	return copyLines(lines)
+	m.copyLines(lines)
 }
 
 func exported(store logs.Store, line scrollback.Line, merged bool) string {
@@ -53,35 +52,13 @@ func exported(store logs.Store, line scrollback.Line, merged bool) string {
 	return screentext.Bare(line.Text)
 }
 
-func (m *model) copyDocument() tea.Cmd {
+func (m *model) copyDocument() {
 	_, lines := m.current().(*document).write(m)
 	for i := range lines {
 		lines[i] = ansi.Strip(lines[i])
 	}
 	m.say("Copied " + plural(len(lines), "line") + ".")
-	return copyLines(lines)
-}
-
-// guest is work that has the terminal to itself. It is a tea.ExecCommand.
-type guest func() error
-
-func (g guest) Run() error        { return g() }
-func (guest) SetStdin(io.Reader)  {}
-func (guest) SetStdout(io.Writer) {}
-func (guest) SetStderr(io.Writer) {}
-
-func (m *model) lendTerminal(to guest) tea.Cmd {
-	return tea.Exec(guest(func() error {
-		m.lent.Store(true)
-		return to()
-	}), func(err error) tea.Msg {
-		return change(func(m *model) tea.Cmd {
-			if m.lent.Store(false); err != nil {
-				m.complain(err.Error())
-			}
-			return nil
-		})
-	})
+	m.copyLines(lines)
 }
 
 func (m *model) openPager() tea.Cmd {
@@ -92,7 +69,7 @@ func (m *model) openPager() tea.Cmd {
 // page pipes the log to the pager. The files themselves keep the streams apart, and hold raw escape sequences.
 func page(ctx context.Context, store logs.Store, filter scrollback.Filter) error {
 	command := cmp.Or(os.Getenv("PAGER"), "less")
-	pager := exec.CommandContext(ctx, "sh", "-c", command)
+	pager := exec.CommandContext(ctx, "sh", "-c", "exec env "+command)
 	pager.Stdout, pager.Stderr = os.Stdout, os.Stderr
 	pager.Cancel = func() error { return pager.Process.Signal(syscall.SIGTERM) } // lets it restore the terminal
 	pipe, err := pager.StdinPipe()

@@ -17,9 +17,6 @@ const (
 )
 
 func (m *model) View() string {
-	if m.width <= 0 || m.height <= 0 { // a serial line, or a pty that nobody has sized
-		m.width, m.height = 80, 24
-	}
 	lines := m.top()
 	height := max(m.height-len(lines)-1, 1)
 	lines = append(lines, exactly(m.current().draw(m, height), height)...)
@@ -84,7 +81,7 @@ func (m *model) header() string {
 	if m.paused() {
 		left += " " + (reverse + yellow).on(" display paused ")
 	}
-	facts := []string{elapsed(&run.Header, m.clock()), "attempt " + number(max(run.Attempt, 1))}
+	facts := []string{elapsed(&run.Header, m.clock()), labelled("attempt", nonZero(run.Attempt))}
 	if t := run.Tracker; t != nil {
 		if t.Joined > 0 {
 			facts = append(facts, fmt.Sprintf("%d/%d joined", t.Joined, t.Size))

@@ -19,7 +19,7 @@ func (m *model) keysTyped(msg tea.KeyMsg) tea.Cmd {
 		msg.Alt = false
 		return tea.Batch(m.press(tea.KeyMsg{Type: tea.KeyEsc}), m.keysTyped(msg))
 	}
-	if msg.Type != tea.KeyRunes || msg.Paste {
+	if msg.Type != tea.KeyRunes || m.entry != nil {
 		return m.press(msg)
 	}
 	var cmds []tea.Cmd

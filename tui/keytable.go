@@ -22,7 +22,7 @@ func keyTable() []keyGroup {
 			{"L", runViews, "all logs", "show the logs of all ranks, merged", showsLog(true), nil, "logs"},
 			{"s", runViews, "stacks", "read the stacks of all ranks, grouped", opens(stacksView), nil, "why"},
 			{"N", stacksView, "native", "read native frames too, with gdb or eu-stack", does((*model).toggleNative), ended, "why --native"},
-			{"y", documents, "copy", "copy the text", starts((*model).copyDocument), nil, ""},
+			{"y", documents, "copy", "copy the text", does((*model).copyDocument), nil, ""},
 		}},
 		{"The job", []binding{
 			{"r", runViews, "restart", "restart the job, or run an ended one again (asks)", does((*model).askRestart), notRestartable, "restart"},
@@ -47,7 +47,7 @@ func keyTable() []keyGroup {
 			{"t", withLog, "times", "show when each line came", toggles(func(m *model) *bool { return &m.log.timed }), nil, "logs --timestamps"},
 			{"F", logView, "fold", "fold equal lines of several ranks into one, or not", toggles(func(m *model) *bool { return &m.log.unfolded }), notMerged, ""},
 			{"z", withLog, "zoom", "zoom: give the log the whole screen, or go back", does((*model).toggleZoom), nil, ""},
-			{"y", withLog, "copy", "copy the lines on the screen, and show the log's path", starts((*model).copyLog), nil, ""},
+			{"y", withLog, "copy", "copy the lines on the screen, and show the log's path", does((*model).copyLog), nil, ""},
 			{"o", withLog, "pager", "open the log in $PAGER", starts((*model).openPager), noWorker, "logs | less"},
 		}},
 		{"Plots", []binding{
@@ -75,8 +75,8 @@ func keyTable() []keyGroup {
 			{"d", runViews, "detach", "detach: leave, and let the job go on", starts(detach), ended, ""},
 			{"q", anywhere, "", "quit; while the job runs, asks whether to detach or stop", starts((*model).quit), nil, ""},
 			{"ctrl+c", anywhere, "", "ask to stop and quit; again confirms; a third time kills", starts((*model).interrupt), nil, "stop"},
-			{"ctrl+z", anywhere, "", "suspend the screen, never the job", starts(func(*model) tea.Cmd { return tea.Suspend }), nil, ""},
-			{"ctrl+l", anywhere, "", "redraw", starts(func(*model) tea.Cmd { return tea.ClearScreen }), nil, ""},
+			{"ctrl+z", anywhere, "", "suspend the screen, never the job", starts(func(m *model) tea.Cmd { return m.lendTerminal(suspend) }), nil, ""},
+			{"ctrl+l", anywhere, "", "redraw", does((*model).refresh), nil, ""},
 		}},
 	}
 }

@@ -34,7 +34,7 @@ func (m *model) store() logs.Store { return logs.Store{Folder: m.folder, Roles: 
 
 func (m *model) readLog() tea.Cmd {
 	ctx, store, pager, deliver := m.life, m.store(), m.log.pager, m.deliver()
-	return func() tea.Msg {
+	return guarded(func() tea.Msg {
 		pager.Run(ctx, store, func(page scrollback.Page) {
 			deliver(func(m *model) tea.Cmd {
 				m.log.page = page
@@ -42,7 +42,7 @@ func (m *model) readLog() tea.Cmd {
 			})
 		})
 		return nil
-	}
+	})
 }
 
 // aim tells the pager what the screen needs now.

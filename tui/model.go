@@ -2,6 +2,8 @@ package tui
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 type model struct {
 	options Options
 	display display
+	screen  screen
 	ctx     context.Context
 	send    func(tea.Msg)
 	start   tea.Cmd
@@ -59,12 +62,23 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case tea.KeyMsg:
 		cmd = m.keysTyped(msg)
-	case tea.WindowSizeMsg:
-		m.width, m.height = msg.Width, msg.Height
 	case change:
 		cmd = msg(m)
 	}
 	return m, tea.Batch(cmd, m.supply())
+}
+
+// guarded moves a panic into the event loop, on whose way out the terminal is restored.
+func guarded(cmd tea.Cmd) tea.Cmd {
+	return func() (msg tea.Msg) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				report := fmt.Sprintf("%v\n\n%s", cause, debug.Stack())
+				msg = change(func(*model) tea.Cmd { panic(report) })
+			}
+		}()
+		return cmd()
+	}
 }
 
 // nextSecond moves the clocks and countdowns.

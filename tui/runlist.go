@@ -58,7 +58,7 @@ func (r *runList) renew(m *model) tea.Cmd {
 	r.reading = true
 	known := r.all
 	fresh := !r.read.IsZero()
-	return func() tea.Msg {
+	return guarded(func() tea.Msg {
 		all, complete, err := listRuns(known, fresh)
 		return change(func(m *model) tea.Cmd {
 			r.all, r.reading, r.any, r.read = all, false, true, time.Time{}
@@ -70,7 +70,7 @@ func (r *runList) renew(m *model) tea.Cmd {
 			}
 			return nil
 		})
-	}
+	})
 }
 
 // listRuns reads new runs for one stint, and with refresh also those that may have changed. Live runs come first.

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"context"
-	"os"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -81,10 +80,10 @@ func (m *model) deliver() func(change) {
 // background does slow work off the event loop, then applies its result.
 func (m *model) background(work func() change) tea.Cmd {
 	deliver := m.deliver()
-	return func() tea.Msg {
+	return guarded(func() tea.Msg {
 		deliver(work())
 		return nil
-	}
+	})
 }
 
 func (m *model) watch() tea.Cmd {
@@ -124,14 +123,13 @@ func (m *model) runChanged(run *digest) tea.Cmd {
 		m.show(run)
 	}
 	m.askPrompt()
-	var cmds []tea.Cmd
-	if len(run.Roles) > 0 && (before == nil || len(before.Roles) == 0) { // the roles name the log files
-		cmds = append(cmds, m.readLog(), m.readMetrics())
-	}
 	if alarmRaised(before, run.Run) {
-		cmds = append(cmds, emit("\a"))
+		m.screen.write("\a")
 	}
-	return tea.Batch(cmds...)
+	if len(run.Roles) > 0 && (before == nil || len(before.Roles) == 0) { // the roles name the log files
+		return tea.Batch(m.readLog(), m.readMetrics())
+	}
+	return nil
 }
 
 func (m *model) show(run *digest) {
@@ -163,14 +161,6 @@ func alarmRaised(before, now *snapshot.Run) bool {
 }
 
 func alarming(kind snapshot.Kind) bool { return kind != snapshot.Stall && kind != snapshot.Straggler }
-
-// emit writes a sequence that draws nothing. Frames are single writes, so it cannot tear one.
-func emit(sequence string) tea.Cmd {
-	return func() tea.Msg {
-		_, _ = os.Stdout.WriteString(sequence) // a closed terminal is noticed elsewhere
-		return nil
-	}
-}
 
 func (m *model) paused() bool { return !m.pausedAt.IsZero() }
 

@@ -47,15 +47,10 @@ func (m *model) askFilter() {
 
 func setFilter(m *model, text string) {
 	m.table.filter, m.chosen = text, true
-	if passes := m.run.matcher(text); m.worker() != nil && !passes(m.worker()) {
+	if w := m.worker(); w != nil && !m.run.matcher(text)(w) {
 		m.selected = nobody
-		if m.table.arrange(m); m.table.listed > 0 {
-			m.table.move(m, motion{end: -1})
-		}
-		return
 	}
-	m.table.arrange(m)
-	if m.selected == nobody {
+	if m.table.arrange(m); m.selected == nobody {
 		m.table.move(m, motion{end: -1})
 	}
 }

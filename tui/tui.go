@@ -5,6 +5,8 @@ package tui
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -24,12 +26,7 @@ type Options struct {
 	Again func(runs.Folder) error
 }
 
-const (
-	// framesPerSecond trades the delay of a key against the cost of Bubble
-	// Tea's frame ticker, which runs even when nothing changes.
-	framesPerSecond = 40
-	hangupPoll      = time.Second
-)
+const hangupPoll = time.Second
 
 // Show shows a run until the user leaves, and returns its latest snapshot,
 // which is nil if none came.
@@ -39,42 +36,93 @@ func Show(folder runs.Folder, o Options) (*snapshot.Run, error) {
 	return m.latest, err
 }
 
+// painted is the model as Bubble Tea runs it, with frames going to the screen.
+type painted struct{ *model }
+
+func (p painted) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	_, cmd := p.model.Update(msg)
+	return p, cmd
+}
+
+func (p painted) View() string {
+	p.screen.paint(p.model.View())
+	return ""
+}
+
 func (m *model) runProgram(start func() tea.Cmd) error {
 	ctx, leave := signal.NotifyContext(context.Background(), syscall.SIGHUP, syscall.SIGTERM)
 	defer leave()
-	interrupts := make(chan os.Signal, 1)
-	signal.Notify(interrupts, os.Interrupt)
-	defer signal.Stop(interrupts)
-	go m.awaitHangup(ctx, interrupts, leave)
-
-	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithAltScreen(),
-		tea.WithFPS(framesPerSecond), tea.WithoutSignalHandler())
-	m.ctx, m.send = ctx, program.Send
-	m.width, m.height, _ = term.GetSize(int(os.Stdout.Fd()))
-	m.start = start()
-	_, err := program.Run()
-	if !errors.Is(err, tea.ErrProgramPanic) && (ctx.Err() != nil || hungUp()) {
-		return nil
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, os.Interrupt, syscall.SIGWINCH, syscall.SIGCONT)
+	defer signal.Stop(signals)
+	if err := m.screen.take(); err != nil {
+		return fmt.Errorf("the screen needs a terminal: %w", err)
 	}
-	return errors.Join(err, m.failure)
+	defer m.screen.release() // also before a panic is printed
+
+	program := tea.NewProgram(painted{m}, tea.WithContext(ctx), tea.WithoutRenderer(), tea.WithoutSignalHandler(), tea.WithoutCatchPanics())
+	m.ctx, m.send = ctx, program.Send
+	go m.watchTerminal(signals, leave)
+	m.refresh()
+	m.start = start()
+	if _, err := program.Run(); ctx.Err() == nil && !hungUp() {
+		return errors.Join(err, m.failure)
+	}
+	return nil
 }
 
-// awaitHangup also looks at the terminal itself, as no SIGHUP need come when it closes.
-func (m *model) awaitHangup(ctx context.Context, interrupts <-chan os.Signal, leave func()) {
+// watchTerminal also looks at the terminal itself, as no SIGHUP need come when it closes.
+func (m *model) watchTerminal(signals <-chan os.Signal, leave func()) {
 	defer leave()
 	poll := time.NewTicker(hangupPoll)
 	defer poll.Stop()
 	for !hungUp() {
 		select {
-		case <-ctx.Done():
+		case <-m.ctx.Done():
 			return
-		case <-interrupts:
-			if !m.lent.Load() {
+		case <-poll.C:
+		case s := <-signals:
+			if m.lent.Load() {
+				continue
+			} else if s == os.Interrupt {
 				return
 			}
-		case <-poll.C:
+			m.send(change(func(m *model) tea.Cmd {
+				m.refresh()
+				return nil
+			}))
 		}
 	}
 }
 
-func hungUp() bool { return !term.IsTerminal(int(os.Stdout.Fd())) }
+// refresh takes the terminal's size anew, and trusts nothing that is on it.
+func (m *model) refresh() {
+	if m.width, m.height, _ = term.GetSize(terminalFD()); m.width <= 0 || m.height <= 0 {
+		m.width, m.height = 80, 24 // a serial line, or a pty that nobody has sized
+	}
+	m.screen.forget()
+}
+
+// guest is work that has the terminal to itself. It is a tea.ExecCommand.
+type guest func() error
+
+func (g guest) Run() error        { return g() }
+func (guest) SetStdin(io.Reader)  {}
+func (guest) SetStdout(io.Writer) {}
+func (guest) SetStderr(io.Writer) {}
+
+func (m *model) lendTerminal(to guest) tea.Cmd {
+	return tea.Exec(guest(func() error {
+		m.lent.Store(true)
+		m.screen.release()
+		defer m.refresh()
+		return errors.Join(to(), m.screen.take())
+	}), func(err error) tea.Msg {
+		return change(func(m *model) tea.Cmd {
+			if m.lent.Store(false); err != nil {
+				m.complain(err.Error())
+			}
+			return nil
+		})
+	})
+}

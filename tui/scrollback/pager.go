@@ -31,6 +31,9 @@ type Page struct {
 
 const (
 	poll = 100 * time.Millisecond
+	// Once a page has not changed for quietAfter, it is looked at less often.
+	quietAfter = 2 * time.Second
+	quietPoll  = 300 * time.Millisecond
 	// stint is how long the pager reads before it shows what it has and takes new orders.
 	stint = 15 * time.Millisecond
 	// restPerWork keeps a flood of output from costing more than about a tenth of a core.
@@ -81,6 +84,7 @@ func (p *Pager) Run(ctx context.Context, store logs.Store, publish func(Page)) {
 	at := &position{window: newWindow(store, Filter{})}
 	defer at.Close()
 	var last Page
+	var changed time.Time
 	for ctx.Err() == nil {
 		p.mu.Lock()
 		orders := p.orders
@@ -95,8 +99,11 @@ func (p *Pager) Run(ctx context.Context, store logs.Store, publish func(Page)) {
 			page := at.advance(began.Add(stint))
 			rest := min(max(poll, restPerWork*time.Since(began)), longestRest)
 			if !reflect.DeepEqual(page, last) {
-				last = page
+				last, changed = page, began
 				publish(page)
+			}
+			if began.Sub(changed) > quietAfter {
+				rest = max(rest, quietPoll)
 			}
 			if page.Loading {
 				continue

@@ -1,0 +1,132 @@
+package tui
+
+import (
+	"context"
+	"math"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"ranktop/supervisor/control"
+	"ranktop/supervisor/logs"
+	"ranktop/supervisor/snapshot"
+	"ranktop/tui/scrollback"
+)
+
+// offline returns a model that shows a snapshot. Its commands are never run.
+func offline(run *snapshot.Run, width, height int) *model {
+	m := newModel(Options{})
+	m.ctx, m.display, m.width, m.height = context.Background(), display{}, width, height
+	m.open("/nowhere/resnet")
+	m.runChanged(digestOf(run))
+	return m
+}
+
+func keyNamed(name string) tea.KeyMsg {
+	for kind := tea.KeyF20; kind <= tea.KeyBackspace; kind++ {
+		if kind != tea.KeyRunes && kind.String() == name {
+			return tea.KeyMsg{Type: kind}
+		}
+	}
+	return tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(name)}
+}
+
+const hostile = "日本\x1b]0;title\a\x1b[2J\x1b]52;c;eA==\a\u009b6n\r\n\t👩‍🔬é\xff\x1b[38;5;196mred"
+
+func hostileRun(ranks int) *snapshot.Run {
+	run := trainingRun(hostile, ranks)
+	run.Attempt, run.Waiting, run.WholeJobOnly, run.Workdir = 3, hostile, hostile, hostile
+	run.Deadline, run.Tracker.Protocol = &snapshot.Deadline{Name: hostile}, hostile
+	run.Events = []snapshot.Event{{Seq: 1, Text: hostile}, {Seq: 2, Text: strings.Repeat(hostile, 40)}}
+	for i := range run.Workers {
+		w, h := &run.Workers[i], &run.Hosts[i/ranksPerHost]
+		w.Host, w.Note, w.LastLine, w.Deadline, w.Metrics = hostile, hostile, hostile, run.Deadline, map[string]float64{hostile: 1e300}
+		w.Earlier, w.GPUs, w.Step = []snapshot.Attempt{{Host: hostile, Reason: hostile}}, []snapshot.GPU{{Name: hostile}}, new(int64(i*i*i))
+		h.Name, h.Detail, h.Address, h.AddressReason, h.GPUs = hostile, hostile, hostile, hostile, w.GPUs
+	}
+	if ranks%2 == 1 {
+		run.Verdict = &snapshot.Verdict{Kind: snapshot.Hang, Summary: hostile, Evidence: []string{hostile}, LastLines: []string{hostile}, Log: hostile,
+			Culprits: []snapshot.Culprit{{ID: ranks - 1, Host: hostile, File: hostile}}}
+	}
+	return run
+}
+
+func TestAnyKeysAtAnySizeGiveASafeFrame(t *testing.T) {
+	keys := []string{"backspace", "0"}
+	for _, group := range keyTable() {
+		for _, b := range group.bindings {
+			keys = append(keys, strings.Fields(b.keys)...)
+		}
+	}
+	sgr := regexp.MustCompile(`\x1b\[[0-9;:]*m`)
+	runs := rapid.Custom(func(t *rapid.T) *snapshot.Run {
+		return hostileRun(rapid.SampledFrom([]int{0, 1, 2, 9, 70}).Draw(t, "ranks"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		m := offline(runs.Draw(t, "run"), 80, 24)
+		m.display = display{rapid.Bool().Draw(t, "colourless"), rapid.Bool().Draw(t, "ascii")}
+		m.log.page.Lines = []scrollback.Line{{Text: hostile}, {Source: logs.Source{Attempt: 2}, Text: strings.Repeat("語", 200), Workers: []int{0, 1}}}
+		m.described.reply.Details = &control.Details{Command: []string{hostile}, Environment: []string{hostile}, Links: []string{hostile}, Processes: []control.Process{{Command: hostile}}}
+		m.stacked.reply.Stacks = []string{hostile}
+		for i, value := range rapid.SliceOfN(rapid.SampledFrom([]float64{0, 1, -1, math.MaxFloat64, -math.MaxFloat64, 1e-320}), 0, 4).Draw(t, "values") {
+			m.plots.history.Add(logs.Point{Attempt: i / 2, Step: int64(i % 3 * 1e9), Metrics: map[string]float64{hostile: value}})
+		}
+		for range 20 {
+			switch rapid.IntRange(0, 9).Draw(t, "what") {
+			case 8:
+				m.width, m.height = rapid.IntRange(1, 200).Draw(t, "width"), rapid.IntRange(1, 50).Draw(t, "height")
+			case 9:
+				m.runChanged(digestOf(runs.Draw(t, "run")))
+			default:
+				m.Update(keyNamed(keys[rapid.IntRange(0, 1<<20).Draw(t, "key")*7919%len(keys)]))
+			}
+			lines := strings.Split(m.View(), "\n")
+			require.Len(t, lines, m.height)
+			for _, line := range lines {
+				text := sgr.ReplaceAllString(line, "")
+				require.LessOrEqual(t, widthOf(line), m.width, "%q", line)
+				require.False(t, strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r >= 0x7f && (r < 0xa0 || m.display.ascii) }), "%q", line)
+			}
+		}
+	})
+}
+
+func TestOddRankOfAHundredThousandIsInView(t *testing.T) {
+	run := trainingRun("resnet", 100_000)
+	run.Workers[77_777].Step = new(int64(500))
+	m := offline(run, 80, 24)
+	require.Regexp(t, `(?m)^! 77777 .* 500/1000`, ansi.Strip(m.View()))
+	m.Update(keyNamed("2"))
+	screen := ansi.Strip(m.View())
+	require.Regexp(t, `■ ?▼ ?■`, screen)
+	require.Contains(t, screen, "a cell shows the worst of")
+	m.Update(keyNamed("e"))
+	require.Contains(t, ansi.Strip(m.View()), "rank 77777: 120 steps behind")
+	require.Equal(t, 77_777, m.selected)
+}
+
+func TestFilter(t *testing.T) {
+	run := trainingRun("resnet", 12)
+	crashed(5)(run)
+	for filter, want := range map[string][]int{
+		"1": {1}, "0-1,10": {0, 1, 10}, "10-": {10, 11}, "3,": {3}, "LAB3": {8, 9, 10, 11}, "lab2 running": {4, 6, 7}, "failed": {5}, "nothing": {},
+	} {
+		rows, _ := arrangement{filter: filter}.rows(digestOf(run), nobody, nil)
+		require.Equal(t, want, each(rows, func(r row) int { return r.worker.ID }), filter)
+	}
+}
+
+func TestWithoutColoursKeepsEmphasis(t *testing.T) {
+	require.Equal(t, "\x1b[1m\x1b[7ma\x1b[mb\x1b[1mc\x1b[0m", withoutColours("\x1b[1;7;31ma\x1b[mb\x1b[1;38;5;7mc\x1b[38:5:1m\x1b[0m"))
+}
+
+func TestReadings(t *testing.T) {
+	require.Equal(t, []string{"0", "0.3100", "3", "12.50", "1235", "3.00e-04", "-1.20e+09"}, each([]float64{0, 0.31, 3, 12.5, 1234.6, 3e-4, -1.2e9}, reading))
+	require.Equal(t, []string{"0s", "59s", "1m01s", "1h00m", "2d01h"}, each([]time.Duration{-time.Second, 59 * time.Second, 61 * time.Second, time.Hour, 49 * time.Hour}, span))
+}

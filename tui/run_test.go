@@ -1,0 +1,202 @@
+package tui
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"ranktop/supervisor/control"
+	"ranktop/supervisor/logs"
+	"ranktop/supervisor/runs"
+	"ranktop/supervisor/snapshot"
+	"ranktop/testdata/need"
+)
+
+// job is a real run named "job", in a home of its own.
+type job struct {
+	*user
+	folder runs.Folder
+}
+
+// prepare saves a worker's script as "worker" in the terminal's folder.
+func prepare(t *testing.T, width int, script string, env ...string) *job {
+	t.Helper()
+	home := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(home, "worker"), []byte(script), 0o600))
+	j := &job{sitDown(t, home, width, 24, env...), runs.Folder(filepath.Join(home, "runs", "job"))}
+	t.Cleanup(func() {
+		_, _ = control.Do(j.folder, control.Request{Op: control.Kill, Worker: control.AllWorkers}) // most have ended
+		eventually(t, "the run ends", func() bool { return !j.folder.Live() })
+	})
+	j.enter("cd " + home)
+	return j
+}
+
+func (j *job) now() *snapshot.Run {
+	j.Helper()
+	run, err := control.Get(j.folder)
+	require.NoError(j, err)
+	return run
+}
+
+func (j *job) output(worker int) string {
+	text, _ := os.ReadFile(logs.Store{Folder: j.folder, Roles: j.now().Roles}.Path(logs.Source{Worker: worker, Attempt: 1})) // none at first
+	return string(text)
+}
+
+func (j *job) confirm(key, question string) {
+	j.Helper()
+	j.press(key)
+	j.sees(question)
+	j.press("y")
+}
+
+const stepping = `echo "hello from $RANK, attempt $RANKTOP_ATTEMPT, TERM $TERM"; echo "step 3/10 loss=0.5"; exec sleep 600`
+
+func TestTableOfARealRun(t *testing.T) {
+	t.Parallel()
+	j := prepare(t, 170, stepping, "TERM=xterm-256color")
+	j.enter("ranktop run --name job -n 2 sh worker")
+	j.sees(`^ job +running .*attempt 1 · tracker 127\.0\.0\.1:\d+`, `RANK +HOST +PID +STATE +PORT +STEP .*CPU +MEM +TRY .*LAST LINE`,
+		`^▸ 0 .* running +\d+ +3/10 .*0\.5000 .*% +[\d.]+[KM] +1 .*step 3/10 loss=0.5`, "^hello from 0, attempt 1, TERM xterm-256color")
+	j.press("j")
+	j.sees(fmt.Sprintf(`^▸ 1 .* %d +running`, j.now().Workers[1].PID), "^hello from 1")
+	j.press("Enter")
+	j.sees("command +sh worker", `processes +\d+ +sleep 600`, "environment")
+	j.press("Escape")
+	j.sees("RANK +HOST")
+	j.confirm("r", `Restart 2 ranks on 1 host\?`)
+	j.sees("running .*attempt 2", "^hello from 1, attempt 2")
+	j.press("d")
+	j.sees("not RANK +HOST", "ranktop attach job")
+	require.Equal(t, snapshot.RunRunning, j.now().State)
+	j.enter("ranktop attach job")
+	j.sees("RANK +HOST", "^hello from 0, attempt 1")
+	j.confirm("x", `Stop 2 ranks on 1 host\?`)
+	j.sees(`^ job +stopped`, "RANK +HOST")
+	j.press("q")
+	j.sees("not RANK +HOST")
+}
+
+func TestFailedRunStaysAndStartsAgain(t *testing.T) {
+	t.Parallel()
+	j := prepare(t, 100, `if [ $RANK = 1 ] && [ $RANKTOP_ATTEMPT = 1 ]; then echo "ValueError: bad batch" >&2; exit 3; fi; `+stepping)
+	j.enter("ranktop run --name job -n 2 sh worker")
+	j.sees(`^ job +failed exit 3`, "crash +rank 1", `^▸ 1 .*failed 3`, "^ValueError: bad batch")
+	j.confirm("r", `Run job again\?`)
+	j.sees(`^ job +running .*attempt 2`, "not crash", "^hello from 1, attempt 2")
+	j.press("q")
+	j.sees("s stop the job")
+	j.press("s")
+	j.sees("not RANK +HOST")
+	require.Equal(t, snapshot.RunStopped, j.now().State)
+
+	j.enter("clear; ranktop")
+	j.sees("1 run · 0 live", `^▸ job +stopped`)
+	j.press("Enter")
+	j.sees("RANK +HOST", "^hello from 0, attempt 2")
+	j.confirm("r", `Run job again\?`)
+	j.sees(`^ job +running .*attempt 3`)
+	j.press("Escape")
+	j.sees("1 run · 1 live")
+}
+
+func TestCtrlCAsksThenStopsThenKills(t *testing.T) {
+	t.Parallel()
+	j := prepare(t, 100, `trap 'echo saving' TERM; echo ready; while :; do sleep 0.1; done`)
+	j.enter("ranktop run --name job sh worker")
+	j.sees("^ready")
+	j.press("C-c")
+	j.sees(`Stop 1 rank on 1 host\?`)
+	require.Equal(t, snapshot.RunRunning, j.now().State)
+	j.press("C-c")
+	j.sees(`^ job +stopping`, "^saving", `grace \d+s`)
+	j.press("C-c")
+	j.sees("not RANK")
+	require.Equal(t, snapshot.RunStopped, j.now().State)
+}
+
+func TestDumbTerminalAndPipeGetPlainLines(t *testing.T) {
+	t.Parallel()
+	j := prepare(t, 100, `echo "hello $1"`)
+	j.enter("TERM=dumb ranktop run sh worker dumb; ranktop run sh worker pipe | cat; echo done")
+	j.sees(`^\[0\] hello dumb`, `^\[0\] hello pipe`, "^done", "not RANK")
+}
+
+// flooding prints numbered lines, at about 50,000 a second, until the file "enough" exists.
+const flooding = `i=0; until [ -e enough ]; do seq $((i + 1)) $((i + 2500)); i=$((i + 2500)); sleep 0.05; done; echo "the end"; exec sleep 600`
+
+func (j *job) awaitMoreOutput(bytes int) {
+	before := len(j.output(0))
+	eventually(j, "the worker prints on", func() bool { return len(j.output(0)) > before+bytes })
+}
+
+func TestFloodSurvivesSuspendAndAClosedTerminal(t *testing.T) {
+	t.Parallel()
+	const moreThanAnyBuffer = 400_000
+	j := prepare(t, 80, flooding)
+	ui := j.start("ranktop run --name job sh worker")
+	j.sees("RANK", `^\d+$`)
+	j.press("l")
+	j.sees("not RANK")
+	j.press("Up")
+	j.sees(`held, \d{4,} new lines`)
+	j.press("G", "C-z")
+	j.sees("Stopped")
+	j.awaitMoreOutput(moreThanAnyBuffer)
+	j.enter("fg")
+	j.sees("log of rank 0", "following", `^\d+$`)
+	j.terminal.Close()
+	awaitGone(t, ui)
+	j.awaitMoreOutput(moreThanAnyBuffer)
+
+	require.NoError(t, os.WriteFile(filepath.Join(j.home, "enough"), nil, 0o600))
+	back := sitDown(t, j.home, 80, 24)
+	back.enter("ranktop attach job")
+	back.sees("running", `^\d+\nthe end`)
+	for i, line := range strings.Fields(strings.TrimSuffix(j.output(0), "the end\n")) {
+		if line != strconv.Itoa(i+1) {
+			t.Fatalf("line %d of the log is %q", i+1, line)
+		}
+	}
+}
+
+const debugged = `import os, time
+x = 6 * 7
+if os.environ["RANK"] == "1":
+    breakpoint()
+    print("went on")
+time.sleep(600)
+`
+
+func TestTypingIntoPdb(t *testing.T) {
+	t.Parallel()
+	python := need.Python(t, "ml")
+	j := prepare(t, 100, debugged)
+	j.enter("ranktop run --name job -n 2 " + python + " worker")
+	j.sees("RANK", "running")
+	j.press("j")
+	j.sees(`^\(Pdb\)`)
+	j.press("a")
+	j.sees("Keys go to rank 1", `^\(Pdb\)`, "not RANK")
+	j.press("x + 2", "BSpace", "1", "C-a", "p ", "Enter")
+	j.sees(`^\(Pdb\) p x \+ 1\n43$`)
+	j.press("half a line", "C-c")
+	j.sees("KeyboardInterrupt")
+	j.press("C-]")
+	j.sees("RANK", "log of rank 1")
+
+	console := exec.Command(filepath.Join(binaryDir, "ranktop"), "console", "job", "--rank", "1")
+	console.Env, console.Stdin = userEnv(j.home), strings.NewReader("p x * 2\nc\n")
+	out, err := console.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	require.NotContains(t, string(out), "\x1b")
+	j.sees("^84$", "went on")
+	require.Empty(t, j.output(0))
+}

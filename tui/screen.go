@@ -1,0 +1,83 @@
+package tui
+
+import (
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+)
+
+// screen writes frames to the terminal as they are made. Bubble Tea's own
+// renderer waits for a ticker, which delays each key and, at any rate that
+// feels quick, costs about 1% of a core while nothing changes.
+type screen struct {
+	before *term.State // nil while the terminal is the shell's
+	shown  []string
+}
+
+// Lines do not wrap, since terminals disagree with each other on the width of emoji.
+const (
+	takeTerminal   = ansi.SetModeAltScreenSaveCursor + ansi.HideCursor + ansi.ResetModeAutoWrap + ansi.SetModeBracketedPaste
+	returnTerminal = ansi.ResetModeBracketedPaste + ansi.SetModeAutoWrap + ansi.ShowCursor + ansi.ResetModeAltScreenSaveCursor
+)
+
+func terminalFD() int { return int(os.Stdout.Fd()) }
+
+func hungUp() bool { return !term.IsTerminal(terminalFD()) }
+
+// write ignores errors: a closed terminal is noticed by hungUp.
+func (s *screen) write(text string) {
+	if s.before != nil && text != "" {
+		_, _ = os.Stdout.WriteString(text)
+	}
+}
+
+func (s *screen) take() (err error) {
+	if s.before, err = term.MakeRaw(terminalFD()); err == nil {
+		s.write(takeTerminal)
+		s.forget()
+	}
+	return err
+}
+
+func (s *screen) release() {
+	if s.before != nil {
+		s.write(returnTerminal)
+		_ = term.Restore(terminalFD(), s.before) // fails only when the terminal is gone
+		s.before = nil
+	}
+}
+
+// forget makes the next frame a whole one.
+func (s *screen) forget() { s.shown = nil }
+
+func (s *screen) paint(frame string) {
+	var out strings.Builder
+	lines := strings.Split(frame, "\n")
+	for i, line := range lines {
+		if i >= len(s.shown) || line != s.shown[i] {
+			out.WriteString(ansi.CursorPosition(1, i+1) + ansi.EraseLineRight + line)
+		}
+	}
+	s.shown = lines
+	s.write(out.String())
+}
+
+// suspend does what Ctrl-Z does outside raw mode.
+func suspend() error {
+	// Without a shell to resume it, as under `ssh -t`, the kernel does not stop the process at all.
+	const stopsWithin = 200 * time.Millisecond
+	resumed := make(chan os.Signal, 1)
+	signal.Notify(resumed, syscall.SIGCONT)
+	defer signal.Stop(resumed)
+	err := syscall.Kill(0, syscall.SIGTSTP)
+	select {
+	case <-resumed:
+	case <-time.After(stopsWithin):
+	}
+	return err
+}
