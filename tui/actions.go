@@ -157,16 +157,3 @@ func (m *model) askExtend() {
 	}
 	m.dialog = d
 }
-
-// askPrompt puts a question from ssh to the user, once.
-func (m *model) askPrompt() {
-	prompt := m.latest.Prompt
-	if prompt == nil || prompt.ID == m.answered || m.entry != nil || m.dialog != nil {
-		return
-	}
-	m.answered = prompt.ID
-	m.entry = &entry{label: prompt.Host + ": " + strings.TrimSpace(prompt.Text), secret: !prompt.Echo,
-		accept: func(m *model, text string) tea.Cmd {
-			return request(control.Request{Op: control.Answer, Prompt: prompt.ID, Data: []byte(text)}, "Answered "+prompt.Host+".")(m)
-		}}
-}

@@ -38,8 +38,8 @@ func (m *model) workerColumns() []column[*worker] {
 		{id: unsortable, title: "PORT", width: widthIf(run.hasPorts, 5), need: 14, right: true, cell: portCell},
 		{id: "step", title: "STEP", width: widthIf(run.typical != nil, stepWidth), need: 1, right: true, cell: run.stepCell},
 		{id: unsortable, title: "PROGRESS", width: widthIf(run.hasTotals, progressWidth), need: 5, cell: run.progressCell},
-		{id: "rate", title: "RATE", width: widthIf(run.hasRates, 6), need: 9, right: true, cell: rateCell},
-		{id: "left", title: "LEFT", width: widthIf(run.hasRates && run.hasTotals, 6), need: 10, right: true, cell: leftCell},
+		{id: "rate", title: "RATE", width: widthIf(run.hasRates, 6), need: 9, right: true, cell: run.rateCell},
+		{id: "left", title: "LEFT", width: widthIf(run.hasRates && run.hasTotals, 6), need: 10, right: true, cell: run.leftCell},
 		{id: "metric", title: strings.ToUpper(clip(bare(run.metric), 14)), width: widthIf(run.metric != "", 8), need: 4, right: true, cell: run.metricCell},
 		{id: unsortable, title: "TREND", width: widthIf(run.metric != "", trendWidth), need: 8, cell: func(w *worker) string {
 			return accent.on(sparkline(m.plots.history.Samples(w.ID, run.metric), trendWidth))
@@ -91,9 +91,14 @@ func (d *digest) progressCell(w *worker) string {
 	return ""
 }
 
-func rateCell(w *worker) string {
+// moving is false where the latest rate would mislead.
+func (d *digest) moving(w *worker) bool {
+	return w.State.Alive() && (!d.stuck() || d.Verdict.Kind == snapshot.Stall)
+}
+
+func (d *digest) rateCell(w *worker) string {
 	switch {
-	case w.Rate <= 0 || !w.State.Alive():
+	case w.Rate <= 0 || !d.moving(w):
 		return ""
 	case w.Rate < 1.0/60:
 		return fmt.Sprintf("%.2g/h", w.Rate*3600)
@@ -107,8 +112,8 @@ func rateCell(w *worker) string {
 	return fmt.Sprintf("%.0fk/s", w.Rate/1e3)
 }
 
-func leftCell(w *worker) string {
-	if w.SecondsLeft <= 0 || !w.State.Alive() {
+func (d *digest) leftCell(w *worker) string {
+	if w.SecondsLeft <= 0 || !d.moving(w) {
 		return ""
 	}
 	return span(time.Duration(w.SecondsLeft * float64(time.Second)))

@@ -99,7 +99,7 @@ func writeDetails(m *model) (string, []string) {
 		labelled("for", lasted(w.Started, w.Ended, m.clock())), labelled("pid", nonZero(w.PID)), "local rank "+number(w.LocalRank)))
 	s.add("command", bare(commandLine(d.Command)))
 	s.add("folder", bare(d.Workdir))
-	s.add("progress", dotted(labelled("step", m.run.stepCell(w)), rateCell(w), labelled("left", leftCell(w))))
+	s.add("progress", dotted(labelled("step", m.run.stepCell(w)), m.run.rateCell(w), labelled("left", m.run.leftCell(w))))
 	s.add("metrics", metricList(w))
 	s.add("uses", dotted(labelled("CPU", cpuCell(w)), labelled("memory", size(w.Memory)), labelled("cores", ranks.Format(w.Cores))))
 	s.add("GPUs", each(w.GPUs, gpuLine)...)
@@ -121,11 +121,20 @@ func writeDetails(m *model) (string, []string) {
 		return faint.on(fit(number(p.PID), 8)+branch) + bare(p.Command)
 	})...)
 	s.gap()
-	s.add("environment", each(slices.Sorted(slices.Values(d.Environment)), func(variable string) string {
+	s.add("environment", each(slices.SortedFunc(slices.Values(d.Environment), trainingFirst), func(variable string) string {
 		name, value, _ := strings.Cut(bare(variable), "=")
 		return accent.on(name) + "=" + value
 	})...)
 	return bold.on(m.target()), s.lines
+}
+
+// trainingFirst orders variables so that those which steer a distributed job come before the shell's.
+func trainingFirst(a, b string) int {
+	other := func(variable string) int {
+		prefixes := []string{"RANK", "LOCAL_", "WORLD_", "MASTER_", "DMLC_", "CUDA_", "NCCL_", "GLOO_", "OMP_"}
+		return oneIf(!slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) }))
+	}
+	return cmp.Or(other(a)-other(b), cmp.Compare(a, b))
 }
 
 // commandLine quotes the arguments in which a reader would miss the boundaries.

@@ -50,7 +50,7 @@ func digestOf(run *snapshot.Run) *digest {
 		d.onHost[w.Host] = append(d.onHost[w.Host], w.ID)
 		d.hostWidth = max(d.hostWidth, len(w.Host))
 		d.statusWidth = max(d.statusWidth, len(d.status(w)))
-		d.hasRates = d.hasRates || w.Rate > 0
+		d.hasRates = d.hasRates || w.Rate > 0 && d.moving(w)
 		d.hasPorts = d.hasPorts || w.Port != 0 || len(w.Ports) > 0
 		d.hasGPUs = d.hasGPUs || len(w.GPUs) > 0
 		d.hasDeadlines = d.hasDeadlines || w.Deadline != nil

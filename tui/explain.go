@@ -66,7 +66,7 @@ func (s *sheet) section(title string, lines []string) {
 
 // verdictLines gives each clause of the summary its own line, unless the whole fits in one.
 func verdictLines(v *snapshot.Verdict, width int) []string {
-	lead := " " + (bold + reverse + verdictStyle(v.Kind)).on(" "+bare(string(v.Kind))+" ") + " "
+	lead := badge(string(v.Kind), verdictStyle(v.Kind))
 	summary := v.Summary
 	if width < narrow {
 		return wrap("", lead+bare(summary), width)

@@ -51,8 +51,7 @@ func (m *model) top() []string {
 
 // roomy screens get blank lines between their parts.
 func (m *model) roomy() bool {
-	const fewRanks = 4
-	return m.height >= 30 || m.height >= 20 && m.view == tableView && len(m.table.rows) <= fewRanks
+	return m.height >= 30 || m.height >= 20 && m.view == tableView && len(m.table.rows) <= m.height/4
 }
 
 // outlook is how far the job is, going by a typical worker.
@@ -66,7 +65,7 @@ func (m *model) outlook() string {
 		return ""
 	}
 	outlook := fmt.Sprintf("%.0f%%", math.Floor(100*min(done, 1)))
-	if left := leftCell(w); left != "" && !m.run.stuck() {
+	if left := m.run.leftCell(w); left != "" {
 		outlook = dotted(outlook, left+" left")
 	}
 	return outlook + " "
@@ -88,7 +87,8 @@ func (m *model) header() string {
 		}
 		facts = append(facts, faint.on(bare(cmp.Or(t.Protocol, "tracker")+" "+t.Address)))
 	}
-	if run.MaxRestarts > 0 {
+	const asGoodAsEndless = 1000
+	if run.MaxRestarts > 0 && run.MaxRestarts < asGoodAsEndless {
 		facts = append(facts, faint.on(fmt.Sprintf("%d of %d restarts used", run.Restarts, run.MaxRestarts)))
 	}
 	for ; len(facts) > 0; facts = facts[:len(facts)-1] {
@@ -103,7 +103,7 @@ func (m *model) header() string {
 func (m *model) banner() []string {
 	var lines []string
 	if m.view == explainView {
-		return nil
+		return m.promptLines()
 	}
 	if v := m.run.Verdict; v != nil {
 		lines = verdictLines(v, m.width)
@@ -121,7 +121,7 @@ func (m *model) banner() []string {
 	if m.run.DroppedBytes > 0 {
 		lines = append(lines, yellow.on(" "+size(m.run.DroppedBytes)+" of output could not be stored: is the disk full?"))
 	}
-	return lines
+	return append(lines, m.promptLines()...)
 }
 
 func (m *model) timeLeft(deadline *snapshot.Deadline) string {

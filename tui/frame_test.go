@@ -43,6 +43,9 @@ func hostileRun(ranks int) *snapshot.Run {
 	run := trainingRun(hostile, ranks)
 	run.Attempt, run.Waiting, run.WholeJobOnly, run.Workdir = 3, hostile, hostile, hostile
 	run.Deadline, run.Tracker.Protocol = &snapshot.Deadline{Name: hostile}, hostile
+	if ranks == 2 {
+		run.Prompt = &snapshot.Prompt{Host: hostile, Text: hostile}
+	}
 	run.Events = []snapshot.Event{{Seq: 1, Text: hostile}, {Seq: 2, Text: strings.Repeat(hostile, 40)}}
 	for i := range run.Workers {
 		w, h := &run.Workers[i], &run.Hosts[i/ranksPerHost]

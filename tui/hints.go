@@ -35,7 +35,7 @@ func (m *model) favourites() []string {
 	if m.view&runViews != 0 && m.paused() {
 		keys = "p " + keys
 	}
-	return strings.Fields(keys)
+	return strings.Fields("A " + keys)
 }
 
 // hints lists the keys that work now, as many as fit beside those for help and leaving.

@@ -4,6 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -66,6 +68,23 @@ func TestNoKeyHasTwoMeaningsInAView(t *testing.T) {
 				require.False(t, seen[key], "%q in %s", key, name)
 				require.NotContains(t, []string{"ctrl+a", "ctrl+b", "ctrl+s", "ctrl+q"}, key, "screen, tmux or flow control takes it")
 				seen[key] = true
+			}
+		}
+	}
+}
+
+func TestCommandsThatKeysNameExist(t *testing.T) {
+	for _, group := range keyTable() {
+		for _, b := range group.bindings {
+			if words := strings.Fields(b.command); len(words) > 0 {
+				help, err := exec.Command(filepath.Join(binaryDir, "ranktop"), words[0], "--help").CombinedOutput()
+				require.NoError(t, err, "%s", help)
+				require.Contains(t, string(help), "ranktop "+words[0])
+				for _, word := range words[1:] {
+					if strings.HasPrefix(word, "-") {
+						require.Regexp(t, `(?m)^ +(-\w, )?`+word+`\b`, string(help), b.command)
+					}
+				}
 			}
 		}
 	}

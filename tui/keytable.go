@@ -17,7 +17,7 @@ func keyTable() []keyGroup {
 		{"Finding out", []binding{
 			{"e", runViews, "why", "explain the wait or failure, and select the suspect", does((*model).explain), nil, "why"},
 			{"a", withRank, "type", "type into this rank, as for pdb; Ctrl-] leaves", starts((*model).openConsole), noProcess, "console --rank R"},
-			{"enter", withRank &^ detailsView, "details", "show this rank's command, processes, timeouts and attempts", opens(detailsView), noWorker, "status --rank R"},
+			{"enter", withRank &^ detailsView, "details", "show this rank's command, processes, timeouts and attempts", opens(detailsView), noWorker, "describe --rank R"},
 			{"l", runViews, "log", "show this rank's log", showsLog(false), noWorker, "logs --rank R"},
 			{"L", runViews, "all logs", "show the logs of all ranks, merged", showsLog(true), nil, "logs"},
 			{"s", runViews, "stacks", "read the stacks of all ranks, grouped", opens(stacksView), nil, "why"},
@@ -30,7 +30,8 @@ func keyTable() []keyGroup {
 			{"x", runViews, "stop", "stop the job with grace (asks)", does((*model).askStop), notStoppable, "stop"},
 			{"X", runViews, "kill", "kill the job now (asks)", does((*model).askKill), ended, "stop --kill"},
 			{"!", withRank, "signal", "send a signal to this rank (asks)", does((*model).askSignal), noProcess, "signal SIG --rank R"},
-			{"+", runViews, "extend", "extend the running timeouts (asks)", does((*model).askExtend), noTimeout, "extend"},
+			{"+", runViews, "extend", "extend the running timeouts (asks)", does((*model).askExtend), noTimeout, "extend TIME"},
+			{"A", runViews, "answer", "answer a question from ssh that was put off with Esc", does((*model).askPrompt), noPrompt, ""},
 		}},
 		{"The table", []binding{
 			{"/", tableView, "filter", "filter by ranks, host, role, state or last line", does((*model).askFilter), nil, ""},
@@ -44,7 +45,7 @@ func keyTable() []keyGroup {
 			{"f", withLog, "follow", "hold the log, or follow it again", does((*model).toggleFollow), nil, "logs -f"},
 			{"[ ]", withLog, "attempt", "show an earlier attempt, or a later one; after the last, all", stepAttempt, oneAttempt, "logs --attempt N"},
 			{"w", withLog, "wrap", "wrap long lines", toggles(func(m *model) *bool { return &m.log.wrapped }), nil, ""},
-			{"t", withLog, "times", "show when each line came", toggles(func(m *model) *bool { return &m.log.timed }), nil, "logs --timestamps"},
+			{"t", withLog, "times", "show when each line came", toggles(func(m *model) *bool { return &m.log.timed }), nil, ""},
 			{"F", logView, "fold", "fold equal lines of several ranks into one, or not", toggles(func(m *model) *bool { return &m.log.unfolded }), notMerged, ""},
 			{"z", withLog, "zoom", "zoom: give the log the whole screen, or go back", does((*model).toggleZoom), nil, ""},
 			{"y", withLog, "copy", "copy the lines on the screen, and show the log's path", does((*model).copyLog), nil, ""},

@@ -65,6 +65,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case change:
 		cmd = msg(m)
 	}
+	m.offerPrompt()
 	return m, tea.Batch(cmd, m.supply())
 }
 

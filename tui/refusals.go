@@ -97,3 +97,10 @@ func hostIs(out bool) func(*model) string {
 		return ended(m)
 	}
 }
+
+func noPrompt(m *model) string {
+	if m.prompt() == nil {
+		return "No question is open."
+	}
+	return ""
+}

@@ -68,7 +68,7 @@ func TestTableOfARealRun(t *testing.T) {
 	j.press("j")
 	j.sees(fmt.Sprintf(`^▸ 1 .* %d +running`, j.now().Workers[1].PID), "^hello from 1")
 	j.press("Enter")
-	j.sees("command +sh worker", `processes +\d+ +sleep 600`, "environment")
+	j.sees("command +sh worker", `processes +\d+ +sleep`, "environment")
 	j.press("Escape")
 	j.sees("RANK +HOST")
 	j.confirm("r", `Restart 2 ranks on 1 host\?`)

@@ -252,9 +252,11 @@ func TestHostKeysAndSSHQuestion(t *testing.T) {
 	s.change(func(run *snapshot.Run) {
 		run.Prompt = &snapshot.Prompt{ID: 7, Host: "lab2", Text: "Verification code: "}
 	})
-	u.sees("lab2: Verification code:")
-	u.press("xq42")
-	u.sees(`code: \*{4}`, "not xq42")
+	u.sees("ssh lab2 +Verification code:", "Answer to lab2")
+	u.press("Escape")
+	u.sees("A answer", "Verification code:")
+	u.press("A", "xq42")
+	u.sees(`lab2: \*{4}`, "not xq42")
 	u.press("Enter")
 	s.received(append(want, control.Request{Op: control.Answer, Prompt: 7, Data: []byte("xq42")})...)
 }

@@ -28,7 +28,7 @@ type session struct {
 	chosen   bool // the user has selected it, so a verdict does not move the selection
 	leaving  bool // the interface quits once the run is over
 	reviving bool // an ended run is being started again
-	answered int  // the ssh prompt that was put to the user last
+	offered  int  // the ssh prompt that was put to the user last
 
 	table                        table
 	rankMap                      rankMap
@@ -47,7 +47,7 @@ const nobody = -2
 func (m *model) open(folder runs.Folder) tea.Cmd {
 	ctx, cancel := context.WithCancel(m.ctx)
 	m.session = session{
-		folder: folder, life: ctx, close: cancel, answered: -1,
+		folder: folder, life: ctx, close: cancel, offered: -1,
 		run:    digestOf(&snapshot.Run{Header: snapshot.Header{Name: folder.Name(), State: "opening"}}),
 		log:    logPane{pager: scrollback.NewPager()},
 		plots:  plots{history: &series.History{}},
@@ -122,7 +122,6 @@ func (m *model) runChanged(run *digest) tea.Cmd {
 	} else {
 		m.show(run)
 	}
-	m.askPrompt()
 	if alarmRaised(before, run.Run) {
 		m.screen.write("\a")
 	}

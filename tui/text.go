@@ -223,3 +223,7 @@ func each[T, U any](items []T, convert func(T) U) []U {
 	}
 	return converted
 }
+
+func badge(text string, s style) string {
+	return " " + (bold + reverse + s).on(" "+bare(text)+" ") + " "
+}

@@ -1,4 +1,5 @@
-// Command picture remakes docs/images from real runs of the demo, in tmux:
+// Command picture remakes docs/images from a real PyTorch job that hangs, in tmux.
+// It needs the environment "ml" of testdata/bin/install-peers.
 //
 //	go run ./testdata/picture bin/ranktop docs/images
 package main
@@ -11,10 +12,11 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"ranktop/testdata/need"
 	"ranktop/testdata/tmux"
 )
 
-const width, height = 124, 28
+const width, height = 124, 26
 
 // shot is a picture: the keys that lead to it, and what the screen must show first.
 type shot struct {
@@ -43,16 +45,21 @@ func takeAll(binary, folder string) (err error) {
 		return err
 	}
 	defer os.RemoveAll(home)
-	terminal, err := tmux.Start(width, height, "RANKTOP_HOME="+home, "BINARY="+binary)
+	job := filepath.Join(home, "spirals") // a copy, so that no picture has a path of this checkout
+	if err := os.CopyFS(job, os.DirFS(need.Testdata("picture", "job"))); err != nil {
+		return err
+	}
+	terminal, err := tmux.Start(width, height, "RANKTOP_HOME="+home, "BINARY="+binary, "JOB="+job, "PYTHONDONTWRITEBYTECODE=1",
+		"PATH="+filepath.Join(need.Peers(), "ml", "bin")+":"+os.Getenv("PATH"))
 	if err != nil {
 		return err
 	}
 	defer terminal.Close()
-	if err := terminal.Enter(`"$BINARY" demo --name demo -n 4 --hang`); err != nil {
+	if err := terminal.Enter(`cd "$JOB" && "$BINARY" run --name spirals -n 4 train.py`); err != nil {
 		return err
 	}
 	defer func() {
-		stop := exec.Command(binary, "stop", "demo")
+		stop := exec.Command(binary, "stop", "spirals")
 		stop.Env = append(os.Environ(), "RANKTOP_HOME="+home)
 		err = errors.Join(err, stop.Run())
 	}()

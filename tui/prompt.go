@@ -1,0 +1,50 @@
+package tui
+
+import (
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"ranktop/supervisor/control"
+	"ranktop/supervisor/snapshot"
+)
+
+// prompt is the question from ssh that waits for the user, or nil.
+func (m *model) prompt() *snapshot.Prompt {
+	if m.latest == nil {
+		return nil
+	}
+	return m.latest.Prompt
+}
+
+func promptText(p *snapshot.Prompt) []string { return strings.Split(strings.TrimSpace(p.Text), "\n") }
+
+// promptLines shows the whole question, since one about a host's key has the fingerprint in the middle.
+func (m *model) promptLines() (lines []string) {
+	const mostLines = 8
+	p := m.prompt()
+	if p == nil {
+		return nil
+	}
+	lead := badge("ssh "+p.Host, magenta)
+	for _, line := range promptText(p) {
+		lines, lead = append(lines, wrap(lead, bare(line), m.width-1)...), spaces(widthOf(lead))
+	}
+	return lines[max(len(lines)-mostLines, 0):]
+}
+
+// offerPrompt takes the keyboard for a new question at once, or a password would be typed as keys.
+func (m *model) offerPrompt() {
+	if p := m.prompt(); p != nil && p.ID != m.offered && m.entry == nil && m.dialog == nil {
+		m.screen.write("\a")
+		m.askPrompt()
+	}
+}
+
+func (m *model) askPrompt() {
+	p := m.prompt()
+	m.offered = p.ID
+	m.entry = &entry{label: "Answer to " + p.Host + ":", secret: !p.Echo, accept: func(m *model, text string) tea.Cmd {
+		return request(control.Request{Op: control.Answer, Prompt: p.ID, Data: []byte(text)}, "Answered "+p.Host+".")(m)
+	}}
+}
