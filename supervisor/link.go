@@ -146,7 +146,16 @@ func (h *hostLink) received(m wire.Message, _ func(wire.Message)) {
 		h.post(policy.HostClear{Host: h.machine})
 	case wire.Resigned:
 		h.post(policy.HostResigned{Host: h.machine, Resigned: m})
+	case wire.Exited:
+		h.hide(&m.LastWords)
+		h.post(m)
+	case wire.Tracked:
+		m.Text = h.Plan.Secrets.Hide(m.Text)
+		h.post(m)
 	case wire.Readings:
+		for _, observed := range m.Observed {
+			h.hide(observed.Traceback)
+		}
 		h.task(func() { h.watch.read(time.Now(), h.machine, m) })
 		h.post(policy.HostRead{Host: h.machine, RoundTrip: h.roundTrip, Readings: m})
 	case wire.Progress:
@@ -156,9 +165,17 @@ func (h *hostLink) received(m wire.Message, _ func(wire.Message)) {
 	}
 }
 
+// hide keeps the job's secrets out of what verdicts quote, and so out of the journal.
+func (h *hostLink) hide(words *wire.LastWords) {
+	if words != nil {
+		words.Stdout, words.Stderr = h.Plan.Secrets.Hide(words.Stdout), h.Plan.Secrets.Hide(words.Stderr)
+	}
+}
+
 func (h *hostLink) progressed(m wire.Progress) {
 	var points []logs.Point
-	for _, w := range m.Workers {
+	for i, w := range m.Workers {
+		m.Workers[i].LastLine = h.Plan.Secrets.Hide(w.LastLine)
 		for i := range w.Points {
 			p := &w.Points[i]
 			p.At = p.At.Add(-h.skew)

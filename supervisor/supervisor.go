@@ -207,6 +207,9 @@ func (d *driver) publishInterval() time.Duration {
 }
 
 func (d *driver) step(now time.Time, event policy.Event) {
+	if noted, isNote := event.(policy.Noted); isNote {
+		event = policy.Noted{Level: noted.Level, Text: d.Plan.Secrets.Hide(noted.Text)}
+	}
 	for _, command := range d.run.Step(now, event) {
 		switch c := command.(type) {
 		case policy.Connect:

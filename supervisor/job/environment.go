@@ -85,11 +85,15 @@ func (p *Plan) readEnvironment() (err error) {
 	if e.Chosen, err = withValues(p.Env); err != nil {
 		return err
 	}
+	variables, commands := slices.Concat(os.Environ(), e.Chosen), [][]string{}
 	for i := range p.Cast {
-		if p.Cast[i].Env, err = withValues(p.Cast[i].Env); err != nil {
+		role := &p.Cast[i]
+		if role.Env, err = withValues(role.Env); err != nil {
 			return err
 		}
+		variables, commands = append(variables, role.Env...), append(commands, role.Command)
 	}
+	p.Secrets = secrets.Find(variables, commands...)
 	e.Active = activeEnvironment()
 	if slices.ContainsFunc(p.Cast, func(r Role) bool { return IsScript(r.Command) }) {
 		e.Python = activePython(e.Active)

@@ -15,6 +15,7 @@ import (
 	"ranktop/ssh/hostlist"
 	"ranktop/supervisor/framework"
 	"ranktop/supervisor/runs"
+	"ranktop/supervisor/secrets"
 )
 
 // Plan is a job that has been checked, with all defaults settled.
@@ -32,6 +33,8 @@ type Plan struct {
 	Machines    []Machine
 	Slurm       bool
 	Environment Environment
+	// Secrets are hidden in whatever ranktop repeats of the workers' text.
+	Secrets secrets.Values
 	// Notes tell the user how doubtful input was read.
 	Notes []string
 }

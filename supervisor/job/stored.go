@@ -1,10 +1,13 @@
 package job
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -23,6 +26,9 @@ type Stored struct {
 	Slurm   bool     `json:"slurm,omitempty"`
 	// Active names the Python environment that was active.
 	Active string `json:"active,omitempty"`
+	// Python is the interpreter on this machine, if the job has one.
+	Python  string               `json:"python,omitempty"`
+	Secrets secrets.Fingerprints `json:"secrets"`
 }
 
 // Target is where to log in.
@@ -35,6 +41,10 @@ type Target struct {
 // Store writes the job into its run's folder.
 func (p *Plan) Store(folder runs.Folder) error {
 	stored := Stored{ID: p.ID, Dir: p.Dir, Spec: p.Given.withoutSecrets(), Slurm: p.Slurm, Active: p.Environment.Active}
+	stored.Secrets = p.Secrets.Fingerprints()
+	if program := cmp.Or(p.Environment.Python, p.Cast[0].Command[0]); strings.HasPrefix(filepath.Base(program), "python") {
+		stored.Python, _ = exec.LookPath(program) // only the hosts may have it
+	}
 	for _, m := range p.Machines {
 		target := Target{m.Name, m.User, m.Port}
 		if m.Local {

@@ -162,7 +162,7 @@ func (r *Run) raisedFirst(raisedAt time.Time) bool {
 }
 
 func (w *worker) isVictim() bool {
-	return w.fault == nil && w.words.LostPeer && w.exit.Signal != "SIGKILL"
+	return w.fault == nil && w.words.LostPeer && (w.exit.Signal != "SIGKILL" || w.exit.Stopped)
 }
 
 // exception is the one that ended the worker. A traceback that it had logged and survived is not.

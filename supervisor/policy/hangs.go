@@ -57,7 +57,7 @@ func (r *Run) raise(v *snapshot.Verdict) {
 	if v.Kind == snapshot.Stall {
 		level = snapshot.Info
 	}
-	r.note(level, "%s  %s", v.Kind, strings.Join(append([]string{v.Summary}, v.Evidence...), " "))
+	r.note(level, "%s", strings.Join(v.Lines(), "\n"))
 	if v.Kind != snapshot.Stall {
 		r.do(SaveStacks{})
 		r.announce(v)

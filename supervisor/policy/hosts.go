@@ -239,7 +239,11 @@ func (r *Run) hostSilent(h *host, silence time.Duration) {
 	}
 	h.link = silent
 	r.setDeadline(&h.timeout, hostDeadline, r.plan.HostTimeout.Duration-silence)
-	r.note(snapshot.Warning, "host %s is silent; its workers run on for up to %s", h.Name, job.FormatDuration(r.plan.HostTimeout.Duration))
+	text := fmt.Sprintf("host %s is silent", h.Name)
+	if r.ending == nil && h.workers > 0 {
+		text += "; its workers run on for up to " + job.FormatDuration(r.plan.HostTimeout.Duration)
+	}
+	r.note(snapshot.Warning, "%s", text)
 	r.watchSilence(h)
 }
 

@@ -1,6 +1,9 @@
 package snapshot
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Verdict says what is wrong, who is to blame, and how ranktop knows.
 type Verdict struct {
@@ -13,6 +16,23 @@ type Verdict struct {
 	// LastLines is the end of the first culprit's output, and Log the file that has all of it.
 	LastLines []string `json:"last_lines,omitempty"`
 	Log       string   `json:"log,omitempty"`
+}
+
+// Lines words the verdict under its kind, a sentence a line.
+func (v *Verdict) Lines() []string {
+	sentences := []string{v.Summary}
+	if strings.HasSuffix(v.Summary, ".") && v.Kind != Crash { // a crash quotes the worker, whose full stops are its own
+		sentences = strings.SplitAfter(v.Summary, ". ")
+	}
+	sentences = append(sentences, v.Evidence...)
+	if v.Log != "" {
+		sentences = append(sentences, "log: "+v.Log)
+	}
+	lead := string(v.Kind) + "  "
+	for i, sentence := range sentences {
+		sentences[i], lead = lead+strings.TrimRight(sentence, " "), strings.Repeat(" ", len(lead))
+	}
+	return sentences
 }
 
 // Culprit is a worker to blame, with its innermost frame in the user's own code.

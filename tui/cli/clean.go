@@ -52,6 +52,11 @@ func clean(folders []runs.Folder) error {
 		for _, host := range hosts {
 			say(fmt.Sprintf("run %s: host %s is clean", folder.Name(), host))
 		}
+		if len(hosts) > 0 {
+			if run, err := folder.Stored(); err == nil {
+				say(run.Kept...)
+			}
+		}
 		reached, failures = reached+len(hosts), append(failures, err)
 	}
 	err := errors.Join(failures...)

@@ -240,7 +240,14 @@ func printPlacement(out io.Writer, plan *job.Plan) error {
 		}
 		lines = append(lines, fmt.Sprintf("%s: %s", role.Name, command))
 	}
-	lines = append(lines, "folder: "+plan.Folder, "framework: "+plan.Framework)
+	folder := plan.Folder
+	if len(plan.Files) > 0 && plan.Workdir == "" {
+		folder = "a new one on each host"
+	}
+	if len(plan.Files) > 0 {
+		folder += ", with " + job.QuoteAll(plan.Files)
+	}
+	lines = append(lines, "folder: "+folder, "framework: "+plan.Framework)
 	if plan.Remote() {
 		lines = append(lines, "forwarded: "+cmp.Or(strings.Join(plan.Environment.Names(), " "), "nothing"))
 		if prefix := plan.Environment.PathPrefix; len(prefix) > 0 {

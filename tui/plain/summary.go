@@ -36,15 +36,7 @@ func Verdict(v *snapshot.Verdict) []string {
 	for _, line := range v.LastLines {
 		lines = append(lines, "  | "+line)
 	}
-	lines = append(lines, fmt.Sprintf("%s  %s", v.Kind, v.Summary))
-	indent := strings.Repeat(" ", len(v.Kind)+2)
-	for _, evidence := range v.Evidence {
-		lines = append(lines, indent+evidence)
-	}
-	if v.Log != "" {
-		lines = append(lines, indent+"log: "+v.Log)
-	}
-	return lines
+	return append(lines, v.Lines()...)
 }
 
 // Outcome says in one line how a run stands.

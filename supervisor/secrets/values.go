@@ -1,0 +1,83 @@
+package secrets
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"strings"
+)
+
+// minValueBytes keeps a switch such as USE_AUTH=true from masking every "true".
+const minValueBytes = 6
+
+// Values are the secrets that a job was given. Its workers may print them anywhere.
+type Values []string
+
+// Find returns the secrets among variables and the words of commands, the longest first.
+func Find(variables []string, commands ...[]string) Values {
+	var values Values
+	for _, variable := range variables {
+		// A run on this machine has the user's whole environment, so only the cheap tests are made.
+		if name, value, _ := strings.Cut(variable, "="); Named(name) || strings.Contains(value, "@") && Text(value) != value {
+			values = append(values, value)
+		}
+	}
+	for _, command := range commands {
+		for i, masked := range Command(command) {
+			if before, after, found := strings.Cut(masked, Mask); found {
+				values = append(values, strings.TrimSuffix(strings.TrimPrefix(command[i], before), after))
+			}
+		}
+	}
+	values = slices.DeleteFunc(values, func(value string) bool { return len(value) < minValueBytes })
+	slices.SortFunc(values, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	return slices.Compact(values)
+}
+
+// Hide masks the values in a text.
+func (v Values) Hide(text string) string {
+	for _, value := range v {
+		text = strings.ReplaceAll(text, value, Mask)
+	}
+	return text
+}
+
+// Fingerprints recognise values without holding them, so that a report can be
+// made long after the shell that had them is gone.
+type Fingerprints struct {
+	Salt string `json:"salt"`
+	// Sums holds 32 bits of each value's hash, by its length: too few to recover it from.
+	Sums map[int][]uint32 `json:"sums"`
+}
+
+// Fingerprints returns those of the values.
+func (v Values) Fingerprints() Fingerprints {
+	f := Fingerprints{Salt: rand.Text(), Sums: map[int][]uint32{}}
+	const longest = 256 // a key file's worth is known by its beginning
+	for _, value := range v {
+		value = value[:min(len(value), longest)]
+		f.Sums[len(value)] = append(f.Sums[len(value)], f.sum(value))
+	}
+	return f
+}
+
+func (f Fingerprints) sum(text string) uint32 {
+	hash := sha256.Sum256([]byte(f.Salt + text))
+	return binary.LittleEndian.Uint32(hash[:])
+}
+
+// Hide masks the fingerprinted values in a text.
+func (f Fingerprints) Hide(text string) string {
+	var found []string
+	for size, sums := range f.Sums {
+		for start := 0; size > 0 && start+size <= len(text); start++ {
+			if candidate := text[start : start+size]; slices.Contains(sums, f.sum(candidate)) {
+				found = append(found, candidate)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return Values(found).Hide(text)
+}
