@@ -57,7 +57,7 @@ func New(t testing.TB) *Harness {
 	require.NoError(t, err)
 	h := &Harness{
 		Binary: binary, Dir: filepath.Join(root, "work"), Home: filepath.Join(root, "home"),
-		Wrap: exec.Command, Patience: 2 * time.Minute, t: t, root: root,
+		Wrap: exec.Command, Patience: 45 * time.Second, t: t, root: root,
 	}
 	t.Cleanup(h.close)
 	require.NoError(t, os.Chmod(root, 0o755))
