@@ -69,7 +69,7 @@ func TestStrayConnectionsDisturbNobody(t *testing.T) {
 	address := awaitThreeJoined(h).Tracker.Address
 	assert.Contains(t, address, "127.0.0.1:", "a run on one machine listens on loopback")
 	var strays []string
-	for _, text := range []string{"", "GET / HTTP/1.1\r\n\r\n", "\x99\xff\x00\x00\xff\xff\xff\x7f"} {
+	for _, text := range []string{"", "GET / HTTP/1.1\r\n\r\n", "\x99\xff\x00\x00" + strings.Repeat("\x7f", 64)} {
 		conn, err := net.Dial("tcp", address)
 		require.NoError(t, err)
 		defer conn.Close()
@@ -95,12 +95,12 @@ func TestAWorkerWithARankOrSizeOfItsOwnIsRefused(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ arguments, says string }{
 		"rank": {"rank=0, world_size=2", `rank 1 .*rank 0`},
-		"size": {"rank=1, world_size=3", `\b3\b.*\b2\b|\b2\b.*\b3\b`},
+		"size": {"rank={rank}, world_size=2 + {rank}", `\b3\b.*\b2\b|\b2\b.*\b3\b`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := parallel(t)
-			process := h.Start("run", "-n", "2", h.Script("worker", fmt.Sprintf(`[ $RANK = 1 ] || await never
-exec %s -c 'import torch.distributed as dist; dist.init_process_group("gloo", %s)'`, withPython(t, h, "ml"), c.arguments)))
+			process := h.Start("run", "-n", "2", withPython(t, h, "ml"), "-c",
+				`import time, torch.distributed as dist; dist.init_process_group("gloo", `+c.arguments+`); time.sleep(600)`)
 			refusal := regexp.MustCompile(`tracker: .*(` + c.says + `)`)
 			h.Await("", func(run *snapshot.Run) bool { return refusal.MatchString(harness.Story(run)) })
 			h.OK("stop")

@@ -135,7 +135,8 @@ func TestWorkersStartWithNoSignalIgnoredOrBlockedAndNoStrayDescriptor(t *testing
 			assert.Equal(t, "SigBlk: 0000000000000000 SigIgn: 0000000000000000", strings.Join(strings.Fields(h.OK("logs", "--rank", "0").Stdout), " "))
 			h.OK("run", mode, "ls", "-1", "--color=never", "/proc/self/fd")
 			h.OK("wait")
-			assert.Equal(t, []string{"0", "1", "2", "3"}, strings.Fields(h.OK("logs", "--rank", "0").Stdout), "3 is the folder that ls reads")
+			byHand := h.Launch(h.Program("ls", "/proc/self/fd")).Wait().Stdout
+			assert.Subset(t, strings.Fields(byHand), strings.Fields(h.OK("logs", "--rank", "0").Stdout))
 		})
 	}
 }

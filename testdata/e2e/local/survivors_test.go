@@ -83,7 +83,7 @@ func killTogether(h *harness.Harness, pids ...int) {
 // it comes to know those that have shed every mark.
 func awaitSurvey(h *harness.Harness) {
 	h.Await("", func(run *snapshot.Run) bool {
-		return !slices.ContainsFunc(run.Workers, func(w snapshot.Worker) bool { return w.Memory == 0 })
+		return harness.AllRunning(run) && !slices.ContainsFunc(run.Workers, func(w snapshot.Worker) bool { return w.Memory == 0 })
 	})
 }
 

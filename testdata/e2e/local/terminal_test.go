@@ -175,6 +175,8 @@ func TestAFailedRunStaysInTheTableAndStartsAgain(t *testing.T) {
 	term.await("rank 1")
 	term.await("exited with code 3")
 	term.press("r")
+	term.await("again?")
+	term.press("y")
 	h.Await("", runningAttempt(2))
 	h.Touch("leave")
 	h.OK("wait")
