@@ -26,7 +26,8 @@ type arrangement struct {
 	stop context.CancelFunc
 	done chan struct{}
 	// noted keeps each attempt from repeating the notes of the first.
-	noted map[string]bool
+	noted   map[string]bool
+	freight freight
 }
 
 func (a *arrangement) cancel() {
@@ -103,7 +104,12 @@ func (d *driver) arranged(a *arranger, arranged policy.Arranged) {
 
 func (a *arranger) arrange(ctx context.Context) policy.Arranged {
 	served := a.Plan.Describe().Tracker
-	a.onEach(ctx, a.prepare)
+	if len(a.Plan.Files) > 0 {
+		a.ship(ctx)
+	}
+	if len(a.faults) == 0 {
+		a.onEach(ctx, a.prepare)
+	}
 	if len(a.faults) == 0 && len(a.hosts) > 1 {
 		a.onEach(ctx, a.meet)
 	}
@@ -150,11 +156,7 @@ func (a *arranger) fault(machine int, err error) {
 
 func (a *arranger) prepare(ctx context.Context, h *hostLink) error {
 	posts, site := a.posts[h.machine], a.Sites[h.machine]
-	workdir, err := h.workdir(ctx)
-	if err != nil {
-		return err
-	}
-	request := wire.Prepare{Workdir: wire.Exact(workdir), Ports: len(posts)}
+	request := wire.Prepare{Workdir: wire.Exact(h.workdir()), Ports: len(posts)}
 	roles := map[int]bool{}
 	for _, post := range posts {
 		roles[post.Role] = true
@@ -184,16 +186,19 @@ func (a *arranger) prepare(ctx context.Context, h *hostLink) error {
 		site.NCCLPort = prepared.Ports[len(posts)]
 	}
 	notes, err := a.Allot(h.machine, posts)
-
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.warn(h.machine, notes)
 	if h.machine == a.lead {
 		a.trackerPort, a.MasterPort = prepared.TrackerPort, cmp.Or(prepared.FreePort, prepared.TrackerPort)
 	}
-	for _, note := range notes {
-		a.notes = append(a.notes, fmt.Sprintf("host %s: %s", a.Plan.Machines[h.machine].Label(), note))
-	}
 	return err
+}
+
+func (a *arranger) warn(machine int, notes []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, note := range notes {
+		a.notes = append(a.notes, fmt.Sprintf("host %s: %s", a.Plan.Machines[machine].Label(), note))
+	}
 }
 
 // givenAddress is the address that the user wrote for a machine, if any, and why it counts.
@@ -207,18 +212,30 @@ func givenAddress(m job.Machine) (address, reason string) {
 	return "", ""
 }
 
+// routes lists the addresses under which a host might reach a machine, the best
+// first. One that the host has too, such as that of a Docker bridge, would lead
+// back to itself, which is right only if the two are one.
+func routes(to job.Machine, theirs, own []string) []string {
+	if to.Address != "" {
+		return []string{to.Address}
+	}
+	candidates := slices.DeleteFunc(slices.Clone(theirs), func(address string) bool { return slices.Contains(own, address) })
+	if len(candidates) == 0 {
+		candidates = slices.Clone(theirs)
+	}
+	if given, _ := givenAddress(to); given != "" {
+		candidates = slices.Insert(slices.DeleteFunc(candidates, func(address string) bool { return address == given }), 0, given)
+	}
+	return candidates
+}
+
 // meet has a host dial the lead's addresses, since only that tells which of them work.
 func (a *arranger) meet(ctx context.Context, h *hostLink) error {
 	if h.machine == a.lead {
 		return nil
 	}
 	lead := a.Plan.Machines[a.lead]
-	candidates := a.Sites[a.lead].Addresses
-	if given, _ := givenAddress(lead); lead.Address != "" {
-		candidates = []string{given}
-	} else if given != "" {
-		candidates = slices.Insert(slices.DeleteFunc(slices.Clone(candidates), func(c string) bool { return c == given }), 0, given)
-	}
+	candidates := routes(lead, a.Sites[a.lead].Addresses, h.welcome.Addresses)
 	met, err := wire.Ask[wire.Met](ctx, h.link, wire.Meet{Addresses: candidates, Port: a.trackerPort})
 	if err != nil {
 		return fmt.Errorf("it cannot reach %s at %v; open a range of ports between the hosts and name it with --tracker-port", lead.Label(), err) //nolint:errorlint // the advice must stay

@@ -1,11 +1,20 @@
 package agent
 
-import "ranktop/procs/wire"
+import (
+	"sync"
 
-func (a *agent) ship(_ wire.Ship, reply func(wire.Message)) {
-	reply(wire.Failure{Text: "files cannot be shipped yet"})
+	"ranktop/procs/shipping"
+	"ranktop/procs/wire"
+)
+
+// receiver is this process's end of shipping.
+var receiver struct {
+	sync.Once
+	shipping.Host
 }
 
-func (a *agent) checkUp(_ wire.Checkup, reply func(wire.Message)) {
-	reply(wire.Failure{Text: "hosts cannot be checked yet"})
+// ship keeps copying off the agent's own goroutine, which must stay free for a stop.
+func (a *agent) ship(step wire.Ship, reply func(wire.Message)) {
+	receiver.Do(func() { receiver.Agent = a.ID })
+	go func() { reply(orFailure(receiver.Handle(step))) }()
 }
