@@ -166,7 +166,7 @@ func (a *arranger) prepare(ctx context.Context, h *hostLink) error {
 		request.Ports++
 	}
 	if h.machine == a.lead {
-		within := wire.PortRange{First: a.Plan.TrackerPorts.Min, Last: a.Plan.TrackerPorts.Max}
+		within := h.trackerPorts()
 		served := a.Plan.Describe().Tracker
 		if served || len(a.hosts) > 1 {
 			request.Listen = &wire.Listen{Ports: within, Public: len(a.hosts) > 1 || a.Plan.Machines[a.lead].Address != ""}
@@ -191,6 +191,10 @@ func (a *arranger) prepare(ctx context.Context, h *hostLink) error {
 		a.trackerPort, a.MasterPort = prepared.TrackerPort, cmp.Or(prepared.FreePort, prepared.TrackerPort)
 	}
 	return err
+}
+
+func (d *driver) trackerPorts() wire.PortRange {
+	return wire.PortRange{First: d.Plan.TrackerPorts.Min, Last: d.Plan.TrackerPorts.Max}
 }
 
 func (a *arranger) warn(machine int, notes []string) {

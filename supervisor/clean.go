@@ -1,17 +1,19 @@
 package supervisor
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"ranktop/procs/keeper"
-	"ranktop/procs/ledger"
 	"ranktop/procs/wire"
 	"ranktop/ssh"
 	"ranktop/supervisor/job"
@@ -25,7 +27,7 @@ const cleanLoginTimeout = 15 * time.Second
 
 // Clean ends what an ended or lost run has left on hosts that never confirmed
 // their end, and returns the remote ones that now have.
-func Clean(ctx context.Context, folder runs.Folder, ask func(context.Context, ssh.Prompt) (string, error)) ([]string, error) {
+func Clean(ctx context.Context, folder runs.Folder, ask Asker) ([]string, error) {
 	run, err := folder.Stored()
 	if err != nil || !run.State.Over() || !slices.ContainsFunc(run.Hosts, func(h snapshot.Host) bool { return h.Unconfirmed }) {
 		return nil, nil //nolint:nilerr // a run that cannot be read has no hosts to clean
@@ -47,17 +49,17 @@ func Clean(ctx context.Context, folder runs.Folder, ask func(context.Context, ss
 
 	after := run.With(snapshot.Update{Hosts: slices.Clone(run.Hosts)})
 	failures := make([]error, len(run.Hosts))
+	workdir, closed := runFolder(run.Name, stored.ID), make([]wire.Shipped, len(run.Hosts))
 	var cleaning sync.WaitGroup
 	for i, target := range stored.Targets[:min(len(stored.Targets), len(run.Hosts))] {
 		if agent := job.AgentID(stored.ID, i); run.Hosts[i].Unconfirmed {
 			cleaning.Go(func() {
 				switch {
 				case target.Name == "":
-					ledger.Await(agent)
-					ledger.Sweep()
+					closed[i] = keeper.End(agent, workdir)
 				case stored.Slurm: // Slurm ends all with the allocation
 				default:
-					failures[i] = dismiss(ctx, dialer, ssh.Target(target), agent)
+					closed[i], failures[i] = dismiss(ctx, dialer, ssh.Target(target), agent, workdir)
 				}
 				after.Hosts[i].Unconfirmed = failures[i] != nil
 			})
@@ -66,24 +68,31 @@ func Clean(ctx context.Context, folder runs.Folder, ask func(context.Context, ss
 	cleaning.Wait()
 
 	var cleaned []string
+	folders := map[int]shippedFolder{}
 	for i, host := range run.Hosts {
+		folders[i] = shippedFolder{Shipped: closed[i], closed: true}
 		if failures[i] != nil {
 			failures[i] = fmt.Errorf("run %s is not clean yet: %w", run.Name, failures[i])
 		} else if host.Unconfirmed && host.Remote {
 			cleaned = append(cleaned, host.Name)
 		}
 	}
+	after.Kept = slices.Concat(run.Kept, keptSentences(folders, func(machine int) string { return run.Hosts[machine].Name }))
+	if errors.Join(failures...) == nil && !stored.Slurm {
+		after.Kept = slices.DeleteFunc(after.Kept, func(sentence string) bool { return strings.HasPrefix(sentence, mayHold) })
+	}
 	return cleaned, errors.Join(append(failures, journal.Amend(folder.Path(runs.JournalFile), after))...)
 }
 
-func dismiss(ctx context.Context, dialer *ssh.Dialer, target ssh.Target, agent string) error {
-	stream, err := dialer.Dial(ctx, target, keeper.RelayCommand, agent, keeper.EndWord)
+func dismiss(ctx context.Context, dialer *ssh.Dialer, target ssh.Target, agent, workdir string) (closed wire.Shipped, err error) {
+	stream, err := dialer.Dial(ctx, target, keeper.RelayCommand, agent, keeper.EndWord, workdir)
 	if err != nil {
-		return err
+		return closed, err
 	}
 	defer stream.Kill()
-	if said, _ := io.ReadAll(io.LimitReader(stream.Out, 1<<10)); !wire.IsFarewell(said) {
-		return fmt.Errorf("host %s did not confirm (%q)", target.Name, stream.Stderr())
+	said, _ := io.ReadAll(io.LimitReader(stream.Out, 1<<20))
+	if !wire.IsFarewell(said) {
+		return closed, fmt.Errorf("host %s did not confirm (%q)", target.Name, stream.Stderr())
 	}
-	return nil
+	return closed, json.NewDecoder(bytes.NewReader(said)).Decode(&closed)
 }

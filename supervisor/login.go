@@ -18,7 +18,17 @@ import (
 
 func target(m job.Machine) ssh.Target { return ssh.Target{Name: m.Name, User: m.User, Port: m.Port} }
 
-func (d *driver) prepareLogins() (err error) {
+func (d *driver) prepareLogins() error {
+	if d.CanAsk {
+		return d.openDialer(d.ask)
+	}
+	return d.openDialer(nil)
+}
+
+// Asker puts ssh's question to the user.
+type Asker = func(context.Context, ssh.Prompt) (string, error)
+
+func (d *driver) openDialer(ask Asker) (err error) {
 	if d.mourner, err = keeper.StartMourner(); err != nil {
 		return fmt.Errorf("cannot start a helper process: %w", err)
 	}
@@ -26,14 +36,10 @@ func (d *driver) prepareLogins() (err error) {
 	for i, m := range d.Plan.Machines {
 		machines[target(m)] = i
 	}
-	options := ssh.Options{
-		Via: d.Plan.Via, Slurm: d.Plan.Slurm, Timeout: d.Plan.ConnectTimeout.Duration,
+	d.dialer = ssh.NewDialer(ssh.Options{
+		Via: d.Plan.Via, Slurm: d.Plan.Slurm, Timeout: d.Plan.ConnectTimeout.Duration, Prompt: ask,
 		Progress: func(t ssh.Target, what string) { d.inbox.Put(policy.HostNews{Host: machines[t], Text: what}) },
-	}
-	if d.CanAsk {
-		options.Prompt = d.ask
-	}
-	d.dialer = ssh.NewDialer(options)
+	})
 	return nil
 }
 

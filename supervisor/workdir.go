@@ -149,6 +149,9 @@ func (d *driver) kept() []string {
 	return keptSentences(freight.folders, func(machine int) string { return d.Plan.Machines[machine].Label() })
 }
 
+// mayHold starts the sentence about folders that could not be looked at.
+const mayHold = "workers may have left files in "
+
 // keptSentences has one sentence for all hosts whose folders have the same path and fate.
 func keptSentences(folders map[int]shippedFolder, label func(machine int) string) []string {
 	hosts, written := map[string][]string{}, map[string][]string{}
@@ -158,7 +161,7 @@ func keptSentences(folders map[int]shippedFolder, label func(machine int) string
 		case folder.named:
 			lead = "the shipped files, and what workers wrote beside them, stay in "
 		case !folder.closed:
-			lead = "workers may have left files in "
+			lead = mayHold
 		case len(folder.Written) == 0:
 			continue
 		}

@@ -1,14 +1,15 @@
 package keeper
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
 	"os"
-	"slices"
 	"time"
 
 	"ranktop/procs/ledger"
+	"ranktop/procs/shipping"
 	"ranktop/procs/wire"
 )
 
@@ -20,15 +21,19 @@ const EndWord = "end"
 
 // Relay passes standard input and output to the agent with this ID. If the
 // agent is gone, or once it is, Relay cleans the host and says farewell.
-// With EndWord after the ID, it tells the agent to end instead.
+// With EndWord and the name of the run's working folder after the ID, it ends
+// the agent instead, and prints what End returns as JSON.
 func Relay(words []string) error {
 	if len(words) == 0 {
 		return errors.New(RelayCommand + " is started by ranktop, not by hand")
 	}
 	id := words[0]
-	if slices.Contains(words[1:], EndWord) {
-		dismiss(id)
-	} else if conn, err := dial(id); err == nil {
+	if len(words) == 3 && words[1] == EndWord {
+		err := json.NewEncoder(os.Stdout).Encode(End(id, words[2]))
+		wire.SayFarewell(os.Stdout)
+		return err
+	}
+	if conn, err := dial(id); err == nil {
 		_, _ = conn.Write([]byte{attach})
 		go func() {
 			_, _ = io.Copy(conn, os.Stdin)
@@ -43,6 +48,16 @@ func Relay(words []string) error {
 	ledger.Sweep()
 	wire.SayFarewell(os.Stdout)
 	return nil
+}
+
+// End ends an agent of this host with all its processes, and closes its working folder.
+func End(id, runFolder string) wire.Shipped {
+	dismiss(id)
+	ledger.Await(id)
+	ledger.Sweep()
+	host := shipping.Host{Agent: id}
+	closed, _ := host.Handle(wire.Ship{Workdir: wire.Workdir{Run: runFolder}, Close: true}) // at worst it stays
+	return closed
 }
 
 // attach is the first byte from a relay, as opposed to one who only checks for the agent.

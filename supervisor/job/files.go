@@ -1,6 +1,10 @@
 package job
 
-import "ranktop/procs/shipping"
+import (
+	"cmp"
+
+	"ranktop/procs/shipping"
+)
 
 // Cargo lists what --file ships, as it is now.
 func (p *Plan) Cargo() (*shipping.Cargo, error) { return shipping.List(p.Files, p.Dir) }
@@ -12,8 +16,8 @@ func (p *Plan) checkFiles() error {
 
 // NamedFolder is the working folder that the user has named for a machine, if any.
 func (p *Plan) NamedFolder(machine int) string {
-	if own := p.Machines[machine].Workdir; own != "" || p.Workdir == "" {
-		return own
+	if named := cmp.Or(p.Machines[machine].Workdir, p.Workdir); named != "" {
+		return p.absolute(named)
 	}
-	return p.Folder
+	return ""
 }

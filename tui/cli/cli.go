@@ -74,7 +74,7 @@ func Root() *cobra.Command {
 		{"Control:", []*cobra.Command{
 			stopCommand(), restartCommand(), signalCommand(), consoleCommand(), extendCommand(), blacklistCommand(), readmitCommand(),
 		}},
-		{"Look after:", []*cobra.Command{cleanCommand(), reportCommand()}},
+		{"Look after:", []*cobra.Command{doctorCommand(), cleanCommand(), reportCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

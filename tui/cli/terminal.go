@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"ranktop/ssh"
+	"ranktop/supervisor"
 	"ranktop/supervisor/control"
 	"ranktop/supervisor/runs"
 	"ranktop/supervisor/snapshot"
@@ -48,7 +49,7 @@ func hasTerminal() bool {
 }
 
 // askAtTerminal returns the way to put ssh's questions to the user, or nil if there is none.
-func askAtTerminal() func(context.Context, ssh.Prompt) (string, error) {
+func askAtTerminal() supervisor.Asker {
 	if !hasTerminal() {
 		return nil
 	}
