@@ -22,6 +22,8 @@ type Reading struct {
 	At Frame
 	// LostPeer is set when it failed because another worker had.
 	LostPeer bool
+	// InCollective is set when the words are a framework's own, so the peer was a rank and no other server.
+	InCollective bool
 	// PortTaken is set when it could not bind a port.
 	PortTaken bool
 	// Lines are the last few that are worth showing.
@@ -68,6 +70,7 @@ func Read(stdout, stderr string) Reading {
 		}
 		ending = t.excerpt(lines)
 	}
+	r.InCollective = r.LostPeer && slices.ContainsFunc(ending, mentionsLostRank)
 	r.PortTaken = slices.ContainsFunc(ending, mentionsTakenPort)
 	r.Lines = slices.Clone(ending)
 	return r
@@ -191,10 +194,14 @@ func containsAny(line string, phrases ...string) bool {
 }
 
 func mentionsLostPeer(line string) bool {
-	return containsAny(line,
+	return mentionsLostRank(line) || containsAny(line,
 		"connection reset", "connection closed", "connection refused", "connectionreseterror", "connectionabortederror",
-		"connectionerror", "broken pipe", "brokenpipeerror", "closed by peer", "peer closed", "lost peer",
-		"connectfullmesh failed", "distnetworkerror", "failed to recv", // gloo and the TCPStore
+		"connectionerror", "broken pipe", "brokenpipeerror", "peer closed", "lost peer")
+}
+
+func mentionsLostRank(line string) bool {
+	return containsAny(line,
+		"closed by peer", "gloo/transport", "connectfullmesh failed", "distnetworkerror", "failed to recv", // gloo and the TCPStore
 		"ncclremoteerror", "remote process exited", "nccl communicator was aborted",
 		"encountered eof", "allreduce failed", "allgather failed", "broadcast failed", // XGBoost
 		"socket recv error", "socket send error", // LightGBM

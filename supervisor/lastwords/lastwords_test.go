@@ -31,7 +31,7 @@ const (
 func TestRead(t *testing.T) {
 	own := raised("ValueError: bad shard 17", "train.py", "data.py", library)
 	want := Reading{Exception: "ValueError: bad shard 17", Uncaught: true, At: Frame{"data.py", 11, "f"}}
-	victim := Reading{Exception: peerLost, Uncaught: true, LostPeer: true, At: Frame{"train.py", 1, "f"}}
+	victim := Reading{Exception: peerLost, Uncaught: true, LostPeer: true, InCollective: true, At: Frame{"train.py", 1, "f"}}
 	for name, c := range map[string]sample{
 		"plain":                reads(own, want),
 		"PyTorch's prefix":     reads("[rank1]: "+strings.ReplaceAll(strings.TrimSuffix(own, "\n"), "\n", "\n[rank1]: ")+"\n", want),
@@ -50,7 +50,7 @@ func TestRead(t *testing.T) {
 		"a segmentation fault": reads("Fatal Python error: Segmentation fault\n\nThread 0x2 (most recent call first):\n  File \"other.py\", line 1 in g\n\n"+
 			"Current thread 0x1 (most recent call first):\n  File \""+library+"\", line 9 in h\n  File \"train.py\", line 17 in decode\n",
 			Reading{At: Frame{"train.py", 17, "decode"}}),
-		"a native victim": reads("[LightGBM] [Fatal] Socket recv error\n", Reading{LostPeer: true}),
+		"a native victim": reads("[LightGBM] [Fatal] Socket recv error\n", Reading{LostPeer: true, InCollective: true}),
 		"a taken port":    reads("bind: Address already in use\n", Reading{PortTaken: true}),
 	} {
 		got := Read("", c.stderr)

@@ -207,6 +207,10 @@ func (r *Run) blame() (*snapshot.Verdict, int) {
 		}
 		return -1
 	})
+	if deserter := r.deserter(failures[0]); deserter != nil {
+		deserter.fault = &fault{kind: snapshot.Crash, what: "exited with code 0 while the others still needed it", code: failures[0].exit.Code}
+		failures = slices.Insert(failures, 0, deserter)
+	}
 	culprit := failures[0]
 	culprit.State, culprit.Note = snapshot.Failed, culprit.cause()
 	verdict, code := r.accuse(culprit)
@@ -239,6 +243,20 @@ func (r *Run) blame() (*snapshot.Verdict, int) {
 		verdict.Evidence = append(verdict.Evidence, refusals[0])
 	}
 	return verdict, code
+}
+
+// deserter returns the worker whose clean exit explains a victim's failure, if there is one.
+func (r *Run) deserter(victim *worker) (first *worker) {
+	// A rank that uploads the model once the others have left may have a connection error of its own.
+	if !victim.isVictim() || !victim.words.InCollective || r.current.lostHost != nil {
+		return nil
+	}
+	for _, w := range r.those(func(w *worker) bool { return w.State == snapshot.Finished && w.role.Member && !w.isEmpty() }) {
+		if victim.failedAt.Sub(w.Ended).Abs() < recently && (first == nil || w.Ended.Before(first.Ended)) {
+			first = w
+		}
+	}
+	return first
 }
 
 // accuse words the verdict on one worker, and returns the run's exit code with it.
