@@ -70,7 +70,7 @@ func loginEnvironment() []string {
 
 // broke comes when keeper and agent have both gone, since each holds the pipe.
 func (p *pipe) broke(error) error {
-	ledger.Sweep()
+	ledger.Await(p.Plan.AgentID(p.machine))
 	return errors.New("its agent was killed")
 }
 

@@ -60,7 +60,7 @@ func (w *watch) read(now time.Time, machine int, readings wire.Readings) {
 		}
 		if words := observed.Traceback; words != nil {
 			s.exception = nil
-			if said := lastwords.Read("", words.Stderr); said.Exception != "" && said.Uncaught {
+			if said := lastwords.Read("", words.Stderr, 0); said.Exception != "" && said.Uncaught {
 				s.exception = &diagnose.Exception{Text: said.Exception, File: said.At.File, Line: said.At.Line, At: now.Add(-words.Ago)}
 			}
 		}

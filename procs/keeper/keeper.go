@@ -52,6 +52,10 @@ func Main(words []string) error {
 	if err != nil {
 		return err
 	}
+	// A run that starts again must not overlap with its earlier workers.
+	dismiss(args.ID)
+	ledger.Await(args.ID)
+
 	reaped := make(chan struct{}, 1)
 	kin := family.Adopt(func() {
 		select {

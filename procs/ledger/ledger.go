@@ -77,15 +77,10 @@ func Remove(agent string) {
 	}
 }
 
-// Await returns once neither the agent nor its keeper lives.
+// Await returns once neither the agent nor its keeper lives, and nothing that they started.
 func Await(agent string) {
-	dir, err := folder()
-	if err != nil {
-		return
-	}
-	if file, err := os.Open(filepath.Join(dir, agent)); err == nil {
-		_ = unix.Flock(int(file.Fd()), unix.LOCK_EX)
-		file.Close()
+	if dir, err := folder(); err == nil {
+		settle(dir, agent, unix.LOCK_EX)
 	}
 }
 
@@ -116,21 +111,26 @@ func Sweep() int {
 	entries, _ := os.ReadDir(dir)
 	ended := 0
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") {
-			continue
+		if !strings.HasPrefix(entry.Name(), ".") {
+			ended += settle(dir, entry.Name(), unix.LOCK_EX|unix.LOCK_NB)
 		}
-		path := filepath.Join(dir, entry.Name())
-		file, err := os.Open(path)
-		if err != nil {
-			continue
-		}
-		if unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil && stillNamed(file) {
-			n, all := end(entry.Name(), listed(file))
-			if ended += n; all {
-				Remove(entry.Name())
-			}
-		}
-		file.Close()
+	}
+	return ended
+}
+
+// settle ends what a ledger lists, if it can be locked in this way.
+func settle(dir, agent string, lock int) (ended int) {
+	file, err := os.Open(filepath.Join(dir, agent))
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	if unix.Flock(int(file.Fd()), lock) != nil || !stillNamed(file) {
+		return 0
+	}
+	ended, all := end(agent, listed(file))
+	if all {
+		Remove(agent)
 	}
 	return ended
 }

@@ -63,6 +63,7 @@ func TestABarCountsBeforeItsLineEnds(t *testing.T) {
 
 func TestTheFinerCounterWins(t *testing.T) {
 	require.Equal(t, "2/- [acc:0.5]", summary("step 1\nstep 2\nepoch 7/9 acc 0.5\n"))
+	require.Equal(t, "2/2 [a:1]", summary("step 1/2\n[0]\ta:1\nstep 2/2\n[1]\ta:1\n"))
 	require.Equal(t, "3/9 []", summary("resuming from step 500\n| 3/9 [00:01<00:09]\n"))
 	require.Equal(t, "1/5 []", summary("@ranktop total=5\n@ranktop step=1\nstep 8/9\nstep 9/9\n"))
 }

@@ -43,7 +43,7 @@ type Reader struct {
 	report     Report
 	metrics    map[string]float64
 	source     source
-	sightings  int // of source
+	sightings  [marked + 1]int
 	budget     int
 	refilled   time.Time
 }
@@ -107,15 +107,15 @@ func (r *Reader) read(now time.Time, text string) {
 		r.report.Rows = l.rows
 	}
 	// One sighting may be "resuming from step 500", which must not outrank a live bar.
-	counts := l.source != noStep && (l.source >= r.source || r.sightings < 2 && r.source != marked)
+	counts := l.source != noStep && (l.source >= r.source || r.sightings[r.source] < 2 && r.source != marked)
 	if counts {
 		if l.source != r.source {
-			r.source, r.sightings = l.source, 0
+			r.source = l.source
 			if l.source != marked {
 				r.report.Total = nil
 			}
 		}
-		r.sightings++
+		r.sightings[l.source]++
 		if r.report.Step == nil || *r.report.Step != l.step {
 			r.report.Step = &l.step
 			r.addPoint(now)

@@ -44,8 +44,8 @@ const (
 	maxLineBytes    = 400
 )
 
-// Read reads the ends of a worker's streams.
-func Read(stdout, stderr string) Reading {
+// Read reads the ends of a worker's streams. code is its exit code, or 0 while it runs.
+func Read(stdout, stderr string, code int) Reading {
 	var r Reading
 	lines, fatalAt := withoutFatalDump(split(stderr))
 	chain := lastChain(lines)
@@ -56,7 +56,8 @@ func Read(stdout, stderr string) Reading {
 	}
 	r.At, r.LostPeer = fatalAt, slices.ContainsFunc(ending, mentionsLostPeer)
 
-	if len(chain) > 0 && len(lines)-chain[len(chain)-1].end <= maxMessageLines {
+	// After an uncaught exception Python exits with 1, however much its exit handlers print.
+	if n := len(chain); n > 0 && (len(lines)-chain[n-1].end <= maxMessageLines || code == 1 && chain[n-1].reachesTop(lines)) {
 		// What is raised while handling a lost peer is fallout, and so is a peer lost while cleaning up.
 		own := len(chain) - 1
 		for own > 0 && chain[own].lostPeer && !chain[0].lostPeer {
@@ -112,6 +113,12 @@ type traceback struct {
 	at         Frame
 	atIndex    int
 	lostPeer   bool
+}
+
+// reachesTop reports whether the exception came up to a module's own code.
+func (t traceback) reachesTop(lines []string) bool {
+	outermost := lines[t.start+1]
+	return strings.HasSuffix(outermost, " in <module>") || strings.HasSuffix(outermost, " in _run_module_as_main")
 }
 
 // excerpt is the traceback's end, without the library frames below the user's last.

@@ -53,7 +53,7 @@ func TestRead(t *testing.T) {
 		"a native victim": reads("[LightGBM] [Fatal] Socket recv error\n", Reading{LostPeer: true, InCollective: true}),
 		"a taken port":    reads("bind: Address already in use\n", Reading{PortTaken: true}),
 	} {
-		got := Read("", c.stderr)
+		got := Read("", c.stderr, 1)
 		got.Lines = nil
 		require.Equal(t, c.want, got, name)
 	}
@@ -61,13 +61,13 @@ func TestRead(t *testing.T) {
 
 func TestTheExcerptEndsAtTheUsersFrame(t *testing.T) {
 	require.Equal(t, []string{heading, `  File "train.py", line 1, in f`, "    call()", "KeyError: 'y'"},
-		Read("", raised("KeyError: 'y'", "train.py", library, library)).Lines)
-	require.Equal(t, []string{"only stdout"}, Read("only stdout\n", "").Lines)
+		Read("", raised("KeyError: 'y'", "train.py", library, library), 1).Lines)
+	require.Equal(t, []string{"only stdout"}, Read("only stdout\n", "", 1).Lines)
 }
 
 func FuzzRead(f *testing.F) {
 	f.Add(raised(peerLost, "a.py") + handling + "Original " + heading + "\nFatal Python error: x\nCurrent thread\n")
 	f.Fuzz(func(t *testing.T, stderr string) {
-		require.LessOrEqual(t, len(Read("", stderr).Lines), shownLines)
+		require.LessOrEqual(t, len(Read("", stderr, 1).Lines), shownLines)
 	})
 }

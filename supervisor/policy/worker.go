@@ -258,7 +258,7 @@ func (r *Run) exited(w *worker, e wire.Exited) {
 		w.ExitCode = &e.Code
 	}
 	if e.Code != 0 {
-		w.words = lastwords.Read(e.LastWords.Stdout, e.LastWords.Stderr)
+		w.words = lastwords.Read(e.LastWords.Stdout, e.LastWords.Stderr, e.Code)
 	}
 	if w.ending.name == "" && r.phase < clearing {
 		r.setDeadline(&w.ending, graceDeadline, r.plan.Grace.Duration) // for what it leaves behind

@@ -48,6 +48,9 @@ func (r Roles) Locate(id int) (Role, int) {
 
 // ID is the reverse of Locate. An empty name means the first role.
 func (r Roles) ID(name string, rank int) (int, error) {
+	if len(r) == 0 && rank >= 0 { // the journal has lost them
+		return rank, nil
+	}
 	first := 0
 	var names []string
 	for _, role := range r {

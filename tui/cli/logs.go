@@ -49,7 +49,7 @@ func printLogs(folder runs.Folder, choice logChoice) (*snapshot.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	prefixes := run.Roles
+	prefixes := orEmpty(run.Roles)
 	if id != control.AllWorkers {
 		prefixes = nil
 	}
