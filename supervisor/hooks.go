@@ -29,7 +29,7 @@ func (d *driver) runHooks(c policy.RunHooks) {
 		h, name = d.hosts[d.layout.Post(c.Worker.ID).Machine], fmt.Sprintf("%s hook of %s", c.Point, d.store.Roles.Label(c.Worker.ID))
 		for _, command := range commands {
 			hook := d.takeCensus(nil).Hook(command, c.Worker)
-			hook.Env = append(hook.Env, variables...)
+			hook.Env, hook.Spared = append(hook.Env, variables...), c.Point == job.AfterWorker
 			hooks = append(hooks, hook)
 		}
 	default:

@@ -113,6 +113,7 @@ func (h *hostLink) greet() (err error) {
 	}
 	h.roundTrip = time.Since(asked)
 	close(h.greeted)
+	h.link.Send(wire.Done{})
 	return nil
 }
 

@@ -35,6 +35,7 @@ type agent struct {
 
 	// Only tasks use these.
 	hello      wire.Hello
+	inService  bool
 	suspended  bool
 	abandoned  bool
 	ports      ports.Pool
@@ -74,7 +75,7 @@ func Main(words []string) error {
 	syscall.CloseOnExec(keeper.LedgerFD)
 	a := &agent{
 		Args: args, tasks: mailbox.New[func()](), ledger: os.NewFile(keeper.LedgerFD, "ledger"),
-		launched: make(chan struct{}, 1), leaveLead: func() {}, hello: wire.Hello{Lease: idleLease},
+		launched: make(chan struct{}, 1), leaveLead: func() {},
 	}
 	a.roster.workers, a.roster.hooks = map[int]*worker{}, map[int]bool{}
 	a.sweeper.wake = make(chan struct{}, 1)
@@ -106,7 +107,10 @@ func takeLink() (in, out *os.File, err error) {
 }
 
 func (a *agent) handle(m wire.Message, reply func(wire.Message)) {
+	_, isHello := m.(wire.Hello)
+	a.inService = a.inService || !isHello
 	switch m := m.(type) {
+	case wire.Done:
 	case wire.Hello:
 		reply(orFailure(a.greet(m)))
 	case wire.Prepare:
@@ -170,13 +174,18 @@ func orFailure(m wire.Message, err error) wire.Message {
 }
 
 func (a *agent) linkBroke(err error) {
-	if !a.hello.Resumable || errors.Is(err, wire.ErrFarewell) {
+	// Until it has been asked for more than Hello, its supervisor may not know of it, and nothing is lost.
+	if !a.hello.Resumable || !a.inService || errors.Is(err, wire.ErrFarewell) {
 		a.abandon(a.Grace)
 	}
 }
 
 func (a *agent) checkLease(silence time.Duration) {
-	if a.hello.Lease > 0 && silence >= a.hello.Lease && !a.suspended {
+	lease := a.hello.Lease
+	if !a.inService {
+		lease = idleLease
+	}
+	if lease > 0 && silence >= lease && !a.suspended {
 		a.abandon(a.hello.Fence)
 	}
 }
@@ -226,12 +235,12 @@ func (a *agent) abandon(grace time.Duration) {
 		ledger.Remove(a.ID)
 		os.Exit(0)
 	}
-	if a.kin.Orphans(func([]int) {}) {
+	if a.kin.Orphans(func([]int) {}) == 0 {
 		exit()
 	}
 	a.roster.mu.Lock()
 	a.roster.onClear = exit
 	a.roster.mu.Unlock()
-	a.stop(wire.Stop{All: true})
+	a.stop(wire.Stop{All: true, Hooks: true})
 	time.AfterFunc(grace, func() { a.tasks.Put(func() { a.stop(wire.Stop{All: true, Kill: true}) }) })
 }

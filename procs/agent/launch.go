@@ -208,7 +208,7 @@ func (a *agent) runHook(hook wire.Hook, reply func(wire.Message)) {
 		Started: func(started int) {
 			a.roster.mu.Lock()
 			defer a.roster.mu.Unlock()
-			pid, a.roster.hooks[started] = started, true
+			pid, a.roster.hooks[started] = started, hook.Spared
 		},
 		Exited: func(status syscall.WaitStatus) {
 			both.drain(keep)

@@ -87,17 +87,24 @@ func (a *agent) sweepOnce() (unfinished bool) {
 	defer a.sweeper.mu.Unlock()
 	var gone []*worker
 	var wasClearing bool
-	empty := a.kin.Orphans(func(pids []int) {
+	spared := 0
+	children := a.kin.Orphans(func(pids []int) {
 		a.roster.mu.Lock()
 		defer a.roster.mu.Unlock()
 		a.attribute(pids)
 		unfinished, wasClearing = a.endOrphans(), a.roster.clearing != 0
+		for _, isSpared := range a.roster.hooks {
+			if isSpared {
+				spared++
+			}
+		}
 		for _, w := range a.roster.workers {
 			if w.exited && !w.gone && len(w.orphans) == 0 {
 				w.gone, gone = true, append(gone, w)
 			}
 		}
 	})
+	empty := children == spared
 	for _, w := range gone {
 		a.drain(w)
 		if !w.terminal {

@@ -46,7 +46,7 @@ type roster struct {
 	mu      sync.Mutex
 	workers map[int]*worker
 	running int
-	hooks   map[int]bool // by pid
+	hooks   map[int]bool // by pid: whether a Stop of all spares it
 	// clearing is the signal for what belongs to no worker, and 0 outside a Stop of all.
 	clearing syscall.Signal
 	onClear  func()
@@ -158,7 +158,11 @@ func (a *agent) stop(stop wire.Stop) {
 		ids = slices.Collect(maps.Keys(a.roster.workers))
 		if stronger(a.roster.clearing) {
 			a.roster.clearing = sig
-			targets = slices.Collect(maps.Keys(a.roster.hooks))
+		}
+		for pid, spared := range a.roster.hooks {
+			if !spared || stop.Hooks {
+				a.roster.hooks[pid], targets = false, append(targets, pid)
+			}
 		}
 	}
 	for _, id := range ids {

@@ -29,8 +29,8 @@ type Family struct {
 	// mu is held while a child is reaped, so no pid is freed under its holder.
 	mu      sync.Mutex
 	started map[int]func(syscall.WaitStatus)
-	// reporting keeps the family from being empty before the last exit is told.
-	reporting bool
+	// reporting counts a reaped child until its exit has been told.
+	reporting int
 }
 
 // Adopt makes this process the parent of its orphaned descendants. reaped is
@@ -108,13 +108,13 @@ func (f *Family) reap() {
 		status := collect(pid)
 		exited := f.started[pid]
 		delete(f.started, pid)
-		f.reporting = true
+		f.reporting = 1
 		f.mu.Unlock()
 		if exited != nil {
 			exited(status)
 		}
 		f.mu.Lock()
-		f.reporting = false
+		f.reporting = 0
 		f.mu.Unlock()
 		f.reaped()
 	}
@@ -162,8 +162,8 @@ func (f *Family) End(sig syscall.Signal, pids ...int) {
 }
 
 // Orphans calls visit with the adopted children, none of which is reaped until
-// it returns. It reports whether the family is empty.
-func (f *Family) Orphans(visit func(pids []int)) (empty bool) {
+// it returns. It returns how many children there are in all.
+func (f *Family) Orphans(visit func(pids []int)) (children int) {
 	f.births.Lock()
 	defer f.births.Unlock()
 	f.mu.Lock()
@@ -175,7 +175,7 @@ func (f *Family) Orphans(visit func(pids []int)) (empty bool) {
 		}
 	}
 	visit(orphans)
-	return len(orphans)+len(f.started) == 0 && !f.reporting
+	return len(orphans) + len(f.started) + f.reporting
 }
 
 // End signals a child whose pid the caller knows to be unreaped. SIGKILL takes

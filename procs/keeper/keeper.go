@@ -129,7 +129,7 @@ func Self() (string, error) {
 func endAll(kin *family.Family, grace time.Duration, reaped <-chan struct{}) {
 	killAt := time.Now().Add(grace)
 	for asked := map[int]bool{}; ; {
-		empty := kin.Orphans(func(pids []int) {
+		children := kin.Orphans(func(pids []int) {
 			for _, pid := range pids {
 				if time.Now().After(killAt) {
 					family.End(syscall.SIGKILL, pid)
@@ -139,7 +139,7 @@ func endAll(kin *family.Family, grace time.Duration, reaped <-chan struct{}) {
 				asked[pid] = true
 			}
 		})
-		if empty {
+		if children == 0 {
 			return
 		}
 		select {

@@ -18,7 +18,7 @@ type Failure struct {
 
 func (f Failure) Error() string { return f.Text }
 
-// Done is the reply to a request that has nothing to tell.
+// Done is the reply to a request that has nothing to tell. It also acknowledges Welcome.
 type Done struct{}
 
 // Hello is the first request. Its reply is Welcome.
@@ -145,6 +145,8 @@ type Stop struct {
 	// All takes in hooks and processes that belong to no worker, and is answered with Clear.
 	All  bool `json:",omitempty"`
 	Kill bool `json:",omitempty"`
+	// Hooks, with All, takes in the spared hooks too.
+	Hooks bool `json:",omitempty"`
 }
 
 // Signal sends a signal, by a name such as "SIGUSR1", to workers' main processes.
@@ -169,6 +171,8 @@ type Forget struct {
 // Hook runs a shell command. Its reply is HookResult.
 type Hook struct {
 	Command Exact
+	// Spared hooks run on when their attempt ends.
+	Spared bool
 	// Workdir is set for an agent that has had no Prepare.
 	Workdir Exact
 	Env     Words

@@ -358,8 +358,8 @@ func (r *Run) stopAsked(ask StopAsked) {
 	if r.hooks > 0 {
 		r.do(InterruptHooks{Kill: true})
 		for _, h := range r.hosts {
-			if h.workers > 0 && h.hasAgent() && r.phase == afterWorkers {
-				r.do(Tell{h.index, wire.Stop{All: true, Kill: true}})
+			if h.workers > 0 && h.hasAgent() && r.phase >= clearing {
+				r.do(Tell{h.index, wire.Stop{All: true, Kill: true, Hooks: true}})
 			}
 		}
 	}
