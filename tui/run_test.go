@@ -45,8 +45,9 @@ func (j *job) now() *snapshot.Run {
 	return run
 }
 
-func (j *job) output(worker int) string {
-	text, _ := os.ReadFile(logs.Store{Folder: j.folder, Roles: j.now().Roles}.Path(logs.Source{Worker: worker, Attempt: 1})) // none at first
+// output is what rank 0 has printed.
+func (j *job) output() string {
+	text, _ := os.ReadFile(logs.Store{Folder: j.folder, Roles: j.now().Roles}.Path(logs.Source{Attempt: 1})) // none at first
 	return string(text)
 }
 
@@ -133,8 +134,8 @@ func TestDumbTerminalAndPipeGetPlainLines(t *testing.T) {
 const flooding = `i=0; until [ -e enough ]; do seq $((i + 1)) $((i + 2500)); i=$((i + 2500)); sleep 0.05; done; echo "the end"; exec sleep 600`
 
 func (j *job) awaitMoreOutput(bytes int) {
-	before := len(j.output(0))
-	eventually(j, "the worker prints on", func() bool { return len(j.output(0)) > before+bytes })
+	before := len(j.output())
+	eventually(j, "the worker prints on", func() bool { return len(j.output()) > before+bytes })
 }
 
 func TestFloodSurvivesSuspendAndAClosedTerminal(t *testing.T) {
@@ -160,7 +161,7 @@ func TestFloodSurvivesSuspendAndAClosedTerminal(t *testing.T) {
 	back := sitDown(t, j.home, 80, 24)
 	back.enter("ranktop attach job")
 	back.sees("running", `^\d+\nthe end`)
-	for i, line := range strings.Fields(strings.TrimSuffix(j.output(0), "the end\n")) {
+	for i, line := range strings.Fields(strings.TrimSuffix(j.output(), "the end\n")) {
 		if line != strconv.Itoa(i+1) {
 			t.Fatalf("line %d of the log is %q", i+1, line)
 		}
@@ -198,5 +199,5 @@ func TestTypingIntoPdb(t *testing.T) {
 	require.NoError(t, err, "%s", out)
 	require.NotContains(t, string(out), "\x1b")
 	j.sees("^84$", "went on")
-	require.Empty(t, j.output(0))
+	require.Empty(t, j.output())
 }

@@ -63,6 +63,11 @@ func takeAll(binary, folder string) (err error) {
 		stop.Env = append(os.Environ(), "RANKTOP_HOME="+home)
 		err = errors.Join(err, stop.Run())
 	}()
+	for _, step := range []string{`\b\d+/300`, `\b1\d\d/300`} { // each gets the whole patience, for a busy machine
+		if _, err := terminal.Await(regexp.MustCompile(step).MatchString); err != nil {
+			return err
+		}
+	}
 	for _, s := range []shot{
 		{"hang.svg", nil, `(?s) hang +rank \d.*▸ \d .* hang .*step 1`},
 		{"why.svg", []string{"e"}, `(?s)to blame.*─ stacks`},
