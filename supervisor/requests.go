@@ -114,7 +114,7 @@ func (d *driver) describe(id int) (inquiry, error) {
 	details := &control.Details{Deadlines: d.run.Deadlines(id), Links: d.links(id)}
 	return func(ctx context.Context) (control.Reply, error) {
 		description, err := wire.Ask[wire.Description](ctx, h.link, wire.Describe{ID: id})
-		details.Command, details.Workdir = secrets.Command(description.Args), description.Workdir
+		details.Command, details.Workdir, details.Terminal = secrets.Command(description.Args), description.Workdir, description.Terminal
 		for _, variable := range slices.Sorted(slices.Values(description.Env)) {
 			details.Environment = append(details.Environment, secrets.Variable(variable))
 		}

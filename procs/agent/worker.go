@@ -190,7 +190,7 @@ func (a *agent) describe(id int) (wire.Description, error) {
 	if w == nil {
 		return wire.Description{}, errors.New("it has not been started")
 	}
-	d := wire.Description{Args: w.Args, Env: w.environment()}
+	d := wire.Description{Args: w.Args, Env: w.environment(), Terminal: w.terminal}
 	d.Workdir, _ = os.Getwd()
 	var list func(pids []int, depth int)
 	list = func(pids []int, depth int) {

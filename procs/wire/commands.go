@@ -191,6 +191,7 @@ type Describe struct{ ID int }
 type Description struct {
 	Args, Env []string
 	Workdir   string
+	Terminal  bool // it has one, not pipes
 	Processes []Process
 }
 

@@ -59,6 +59,7 @@ type Details struct {
 	Command     []string            `json:"command"`     // without secrets
 	Environment []string            `json:"environment"` // NAME=value, without secrets
 	Workdir     string              `json:"workdir"`
+	Terminal    bool                `json:"terminal"`  // it has one, not pipes
 	Processes   []Process           `json:"processes"` // parents before their children
 	Links       []string            `json:"links"`     // its place at the tracker, in words
 	Deadlines   []snapshot.Deadline `json:"deadlines"`
