@@ -55,7 +55,12 @@ type workerConsole struct {
 }
 
 func console(ctx context.Context, folder runs.Folder, id int, in, out *os.File) error {
-	run, err := control.Get(folder)
+	var run *snapshot.Run
+	err := control.Watch(ctx, folder, func(now *snapshot.Run) bool { // a worker that is about to start is waited for
+		run = now
+		w := run.Worker(id)
+		return ctx.Err() == nil && run.State == snapshot.RunStarting && (w == nil || w.State == snapshot.Pending)
+	})
 	if err != nil {
 		return err
 	}
@@ -170,6 +175,11 @@ func (c *workerConsole) send(data []byte) error {
 
 // sendKeys leaves no read pending, which would steal a key from whatever has the terminal next.
 func (c *workerConsole) sendKeys(ctx context.Context) error {
+	described, err := control.Do(c.store.Folder, control.Request{Op: control.Describe, Worker: c.whose.Worker})
+	if err != nil {
+		return err
+	}
+	editor, echoes := &lineEditor{}, newConsoleFilter(c.screen.terminal)
 	keys, err := cancelreader.NewReader(c.in)
 	if err != nil {
 		return err
@@ -180,8 +190,12 @@ func (c *workerConsole) sendKeys(ctx context.Context) error {
 	for {
 		n, readErr := keys.Read(buffer)
 		typed, _, leaving := bytes.Cut(buffer[:n], []byte{leaveKey})
-		// Enter is sent as a newline, which a worker on a pipe understands too.
-		if typed = bytes.ReplaceAll(typed, []byte{'\r'}, []byte{'\n'}); len(typed) > 0 {
+		if !described.Details.Terminal {
+			var echo string
+			echo, typed = editor.feed(typed)
+			_, _ = c.out.Write(echoes.clean([]byte(echo))) // followOutput reports a broken output
+		}
+		if len(typed) > 0 {
 			if err := c.send(typed); err != nil {
 				return err
 			}

@@ -35,7 +35,7 @@ func writeExplanation(m *model) (string, []string) {
 	s.gap()
 	const mostCulprits = 16
 	culprits := each(v.Culprits[:min(len(v.Culprits), mostCulprits)], func(c snapshot.Culprit) string {
-		place := bare(c.File)
+		place := bare(strings.TrimPrefix(c.File, run.Workdir+"/"))
 		if c.Line > 0 {
 			place += ":" + number(c.Line)
 		}
@@ -64,19 +64,19 @@ func (s *sheet) section(title string, lines []string) {
 	}
 }
 
-// verdictLines gives each clause of the summary its own line, unless the whole fits in one.
+// verdictLines gives the summary's second sentence its own line, unless the whole fits in one.
 func verdictLines(v *snapshot.Verdict, width int) []string {
 	lead := badge(string(v.Kind), verdictStyle(v.Kind))
 	summary := v.Summary
 	if width < narrow {
-		return wrap("", lead+bare(summary), width)
+		return wrap("", lead+withPlaces(bare(summary)), width)
 	}
 	if widthOf(lead+bare(summary)) >= width {
-		summary = strings.Replace(summary, "; ", ";\n", 1)
+		summary = strings.Replace(summary, ". ", ".\n", 1)
 	}
 	var lines []string
-	for clause := range strings.SplitSeq(summary, "\n") {
-		lines, lead = append(lines, wrap(lead, bare(clause), width-1)...), spaces(widthOf(lead))
+	for sentence := range strings.SplitSeq(summary, "\n") {
+		lines, lead = append(lines, wrap(lead, withPlaces(bare(sentence)), width-1)...), spaces(widthOf(lead))
 	}
 	return lines
 }

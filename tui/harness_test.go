@@ -3,8 +3,6 @@ package tui
 import (
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -14,13 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"ranktop/supervisor/runs"
+	"ranktop/testdata/harness"
 	"ranktop/testdata/need"
 	"ranktop/testdata/tmux"
 	"ranktop/tui/termguard"
 )
-
-// binaryDir holds the ranktop that the tests run.
-var binaryDir string
 
 // panicVariable makes the test binary show a run, and panic when asked to start it again.
 const panicVariable = "RANKTOP_TEST_PANIC_IN"
@@ -32,42 +28,22 @@ func TestMain(m *testing.M) {
 		fmt.Println("Show returned:", err)
 		return
 	}
-	os.Exit(buildAndRun(m))
+	m.Run()
 }
 
-func buildAndRun(m *testing.M) int {
-	var err error
-	if binaryDir, err = os.MkdirTemp("", "ranktop-tui"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(binaryDir)
-	build := exec.Command("go", "build", "-o", filepath.Join(binaryDir, "ranktop"), "ranktop")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "cannot build ranktop: %v\n%s", err, out)
-		return 1
-	}
-	return m.Run()
-}
-
-// user sits at a real terminal, with ranktop on PATH and runs stored in home.
+// user sits at a real terminal, with ranktop on PATH.
 type user struct {
 	testing.TB
 	terminal *tmux.Terminal
-	home     string
 }
 
-func sitDown(t testing.TB, home string, width, height int, env ...string) *user {
+func sitDown(t testing.TB, h *harness.Harness, width, height int, env ...string) *user {
 	t.Helper()
 	need.Program(t, "tmux")
-	terminal, err := tmux.Start(width, height, append(userEnv(home), env...)...)
+	terminal, err := tmux.Start(width, height, append(h.Environ(), env...)...)
 	require.NoError(t, err)
 	t.Cleanup(terminal.Close)
-	return &user{t, terminal, home}
-}
-
-func userEnv(home string) []string {
-	return []string{"RANKTOP_HOME=" + home, "PATH=" + binaryDir + ":" + os.Getenv("PATH")}
+	return &user{t, terminal}
 }
 
 func (u *user) tmux(args ...string) string {

@@ -14,7 +14,7 @@ func (m *model) favourites() []string {
 	keys := map[viewID]string{
 		tableView:    "enter l / r R x d e s L > b +",
 		mapView:      "enter l e s r x d",
-		logView:      "n / f [ w t y o F L J",
+		logView:      "n / f [ w t y o F J",
 		plotsView:    "right J S z",
 		stacksView:   "s N y e",
 		hostsView:    "b u +",

@@ -4,12 +4,12 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"ranktop/testdata/harness"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/keys.md from the key table")
@@ -74,15 +74,15 @@ func TestNoKeyHasTwoMeaningsInAView(t *testing.T) {
 }
 
 func TestCommandsThatKeysNameExist(t *testing.T) {
+	h := harness.New(t)
 	for _, group := range keyTable() {
 		for _, b := range group.bindings {
 			if words := strings.Fields(b.command); len(words) > 0 {
-				help, err := exec.Command(filepath.Join(binaryDir, "ranktop"), words[0], "--help").CombinedOutput()
-				require.NoError(t, err, "%s", help)
-				require.Contains(t, string(help), "ranktop "+words[0])
+				help := h.OK(words[0], "--help").Stdout
+				require.Contains(t, help, "ranktop "+words[0])
 				for _, word := range words[1:] {
 					if strings.HasPrefix(word, "-") {
-						require.Regexp(t, `(?m)^ +(-\w, )?`+word+`\b`, string(help), b.command)
+						require.Regexp(t, `(?m)^ +(-\w, )?`+word+`\b`, help, b.command)
 					}
 				}
 			}

@@ -3,7 +3,6 @@ package tui
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -15,34 +14,34 @@ import (
 	"ranktop/supervisor/logs"
 	"ranktop/supervisor/runs"
 	"ranktop/supervisor/snapshot"
+	"ranktop/testdata/harness"
 	"ranktop/testdata/need"
 )
 
 // job is a real run named "job", in a home of its own.
 type job struct {
 	*user
+	h      *harness.Harness
 	folder runs.Folder
 }
 
 // prepare saves a worker's script as "worker" in the terminal's folder.
 func prepare(t *testing.T, width int, script string, env ...string) *job {
 	t.Helper()
-	home := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(home, "worker"), []byte(script), 0o600))
-	j := &job{sitDown(t, home, width, 24, env...), runs.Folder(filepath.Join(home, "runs", "job"))}
+	h := harness.New(t)
+	h.Write("worker", script)
+	j := &job{sitDown(t, h, width, 24, env...), h, runs.Folder(filepath.Join(h.Home, "runs", "job"))}
 	t.Cleanup(func() {
 		_, _ = control.Do(j.folder, control.Request{Op: control.Kill, Worker: control.AllWorkers}) // most have ended
 		eventually(t, "the run ends", func() bool { return !j.folder.Live() })
 	})
-	j.enter("cd " + home)
+	j.enter("cd " + h.Dir)
 	return j
 }
 
 func (j *job) now() *snapshot.Run {
 	j.Helper()
-	run, err := control.Get(j.folder)
-	require.NoError(j, err)
-	return run
+	return j.h.Status("job")
 }
 
 // output is what rank 0 has printed.
@@ -157,8 +156,8 @@ func TestFloodSurvivesSuspendAndAClosedTerminal(t *testing.T) {
 	awaitGone(t, ui)
 	j.awaitMoreOutput(moreThanAnyBuffer)
 
-	require.NoError(t, os.WriteFile(filepath.Join(j.home, "enough"), nil, 0o600))
-	back := sitDown(t, j.home, 80, 24)
+	j.h.Touch("enough")
+	back := sitDown(t, j.h, 80, 24)
 	back.enter("ranktop attach job")
 	back.sees("running", `^\d+\nthe end`)
 	for i, line := range strings.Fields(strings.TrimSuffix(j.output(), "the end\n")) {
@@ -181,9 +180,7 @@ func TestTypingIntoPdb(t *testing.T) {
 	python := need.Python(t, "ml")
 	j := prepare(t, 100, debugged)
 	j.enter("ranktop run --name job -n 2 " + python + " worker")
-	j.sees("RANK", "running")
-	j.press("j")
-	j.sees(`^\(Pdb\)`)
+	j.sees("input +rank 1", "^▸ 1 .*waiting for input", `^\(Pdb\)`, "a type")
 	j.press("a")
 	j.sees("Keys go to rank 1", `^\(Pdb\)`, "not RANK")
 	j.press("x + 2", "BSpace", "1", "C-a", "p ", "Enter")
@@ -193,11 +190,35 @@ func TestTypingIntoPdb(t *testing.T) {
 	j.press("C-]")
 	j.sees("RANK", "log of rank 1")
 
-	console := exec.Command(filepath.Join(binaryDir, "ranktop"), "console", "job", "--rank", "1")
-	console.Env, console.Stdin = userEnv(j.home), strings.NewReader("p x * 2\nc\n")
+	console := j.h.Command("console", "job", "--rank", "1")
+	console.Stdin = strings.NewReader("p x * 2\nc\n")
 	out, err := console.CombinedOutput()
 	require.NoError(t, err, "%s", out)
+	require.Contains(t, string(out), "84\n")
 	require.NotContains(t, string(out), "\x1b")
 	j.sees("^84$", "went on")
 	require.Empty(t, j.output())
+}
+
+func TestTypingIntoAWorkerOnPipesIsEchoed(t *testing.T) {
+	t.Parallel()
+	j := prepare(t, 100, `echo ready; read line; echo "got <$line>"`)
+	plain := j.h.Start("run", "--plain", "--name", "job", "sh", "worker")
+	plain.AwaitOutput("ready")
+	j.enter("ranktop console job --rank 0; echo left")
+	j.sees("Keys go to rank 0", "^ready")
+	j.press("gone", "C-u", "hé", "BSpace", "i")
+	j.sees("^hi$")
+	j.press("Enter")
+	j.sees("^hi\ngot <hi>$", "^left")
+	plain.Wait().Exits(0)
+}
+
+func TestHangOfTheDemoIsShownAndExplained(t *testing.T) {
+	t.Parallel()
+	j := prepare(t, 100, "")
+	j.enter("ranktop demo --name job -n 2 --hang")
+	j.sees(`^  hang +rank \d`, `^▸ \d .* hang `)
+	j.press("e")
+	j.sees(`to blame +rank \d`, "─ stacks")
 }

@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"regexp"
 	"strings"
+	"sync"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -65,9 +67,24 @@ func (m *model) stackLines() []string {
 		return wrap("  ", yellow.on(bare(err.Error())), m.width)
 	}
 	return each(m.stacked.reply.Stacks, func(line string) string {
-		if line = bare(line); !strings.HasPrefix(line, " ") {
-			line = bold.on(line)
+		line = bare(line)
+		text := strings.TrimLeft(line, " │├└─")
+		branches := strings.TrimSuffix(line, text)
+		switch {
+		case branches == "" || strings.Contains(branches, "─"): // whose stack follows
+			text = bold.on(text)
+		case strings.HasPrefix(text, "…"): // a library's frames
+			text = faint.on(text)
+		case strings.HasPrefix(text, "["): // what the thread waits for
+			text = yellow.on(text)
+		default:
+			text = withPlaces(text)
 		}
-		return "  " + line
+		return "  " + faint.on(branches) + text
 	})
 }
+
+var placePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w./-]+\.[A-Za-z]\w*:\d+`) })
+
+// withPlaces picks out each "file.py:41" of a text.
+func withPlaces(text string) string { return placePattern().ReplaceAllStringFunc(text, accent.on) }

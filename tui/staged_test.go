@@ -18,13 +18,14 @@ import (
 	"ranktop/supervisor/logs"
 	"ranktop/supervisor/runs"
 	"ranktop/supervisor/snapshot"
+	"ranktop/testdata/harness"
 )
 
 // staged is a run whose supervisor is the test, for scenes that no one machine can
 // play: many hosts, GPUs, 100,000 ranks. Its socket, journal and logs are the real ones.
 type staged struct {
 	t       testing.TB
-	home    string
+	h       *harness.Harness
 	store   logs.Store
 	writer  *logs.Writer
 	journal *journal.Writer
@@ -38,13 +39,13 @@ type staged struct {
 
 const ranksPerHost = 4
 
-func stage(t testing.TB, ranks int) *staged { return stageIn(t, t.TempDir(), "resnet", ranks) }
+func stage(t testing.TB, ranks int) *staged { return stageIn(t, harness.New(t), "resnet", ranks) }
 
-func stageIn(t testing.TB, home, name string, ranks int) *staged {
-	folder := runs.Folder(filepath.Join(home, "runs", name))
+func stageIn(t testing.TB, h *harness.Harness, name string, ranks int) *staged {
+	folder := runs.Folder(filepath.Join(h.Home, "runs", name))
 	require.NoError(t, os.MkdirAll(string(folder), 0o700))
 	run := trainingRun(name, ranks)
-	s := &staged{t: t, home: home, run: run, store: logs.Store{Folder: folder, Roles: run.Roles}}
+	s := &staged{t: t, h: h, run: run, store: logs.Store{Folder: folder, Roles: run.Roles}}
 	s.writer = logs.NewWriter(s.store)
 	lock, err := folder.Lock()
 	require.NoError(t, err)
@@ -140,7 +141,7 @@ func (s *staged) print(worker int, format string, args ...any) {
 
 func (s *staged) attach(width, height int, env ...string) *user {
 	s.t.Helper()
-	u := sitDown(s.t, s.home, width, height, env...)
+	u := sitDown(s.t, s.h, width, height, env...)
 	u.enter("ranktop attach " + s.run.Name)
 	u.sees("RANK", `^ resnet +\w+ .*attempt`)
 	return u
@@ -151,7 +152,7 @@ func hung(id int) func(*snapshot.Run) {
 		w := run.Worker(id)
 		w.CPU = 0
 		run.Verdict = &snapshot.Verdict{Kind: snapshot.Hang, At: time.Now(),
-			Summary:  fmt.Sprintf("rank %d (%s) has been in load_batch, data.py:41, for 5s, asleep; the others wait for it in all_reduce, train.py:88", id, w.Host),
+			Summary:  fmt.Sprintf("rank %d (%s) has been in load_batch, data.py:41, for 5s, asleep. The others wait for it in all_reduce, train.py:88", id, w.Host),
 			Culprits: []snapshot.Culprit{{ID: id, Rank: id, Host: w.Host, File: "data.py", Line: 41}},
 			Evidence: []string{"No rank has taken a step, read a byte or printed a line for 5s."}}
 	}

@@ -53,7 +53,7 @@ func TestTerminalIsRestored(t *testing.T) {
 			s := stage(t, 2)
 			s.print(0, "a line\n")
 			s.end(snapshot.RunFailed)
-			u, command := sitDown(t, s.home, 150, 90, "PAGER=less"), "ranktop attach resnet"
+			u, command := sitDown(t, s.h, 150, 90, "PAGER=less"), "ranktop attach resnet"
 			if way == "panic" {
 				command = "env " + panicVariable + "=" + string(s.store.Folder) + " " + self
 			}
@@ -93,8 +93,8 @@ type bareUI struct {
 }
 
 func (s *staged) attachBare() bareUI {
-	ui := exec.Command(filepath.Join(binaryDir, "ranktop"), "attach", "resnet")
-	ui.Env = append(userEnv(s.home), "TERM=xterm-256color", "LANG=C.UTF-8")
+	ui := s.h.Command("attach", "resnet")
+	ui.Env = append(s.h.Environ(), "TERM=xterm-256color", "LANG=C.UTF-8")
 	terminal, err := pty.StartWithSize(ui, &pty.Winsize{Rows: 42, Cols: 160})
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _, _, _ = ui.Process.Kill(), ui.Wait(), terminal.Close() })
@@ -127,8 +127,8 @@ func TestSilentTerminalIsAskedNothing(t *testing.T) {
 func TestClosedTerminalIsNoticedWithoutSIGHUP(t *testing.T) {
 	t.Parallel()
 	s := stage(t, 2)
-	ui := exec.Command(filepath.Join(binaryDir, "ranktop"), "attach", "resnet")
-	ui.Env = append(userEnv(s.home), "TERM=xterm")
+	ui := s.h.Command("attach", "resnet")
+	ui.Env = append(s.h.Environ(), "TERM=xterm")
 	terminal, err := pty.StartWithAttrs(ui, nil, &syscall.SysProcAttr{Setsid: true}) // not its controlling terminal
 	require.NoError(t, err)
 	defer func() { _, _ = ui.Process.Kill(), ui.Wait() }()

@@ -32,15 +32,15 @@ func TestTourOfEveryView(t *testing.T) {
 			t.Parallel()
 			s := stage(t, 8).withHistory()
 			s.change(hung(2))
-			old := stageIn(t, s.home, "bert", 4)
+			old := stageIn(t, s.h, "bert", 4)
 			old.change(crashed(1))
 			old.end(snapshot.RunFailed)
-			big := stageIn(t, s.home, "llama", 1024)
+			big := stageIn(t, s.h, "llama", 1024)
 			big.change(func(run *snapshot.Run) {
 				run.Workers[77].Step, run.Workers[300].State = new(int64(590)), snapshot.Starting
 				hung(613)(run)
 			})
-			u := sitDown(t, s.home, size[0], size[1])
+			u := sitDown(t, s.h, size[0], size[1])
 			u.enter("ranktop")
 			for _, stop := range []struct {
 				name string

@@ -131,7 +131,7 @@ func shape(r rune, x, y float64) string {
 		dots := ""
 		for bit, at := range [8][2]float64{{0, 0}, {0, 1}, {0, 2}, {1, 0}, {1, 1}, {1, 2}, {0, 3}, {1, 3}} {
 			if r&(1<<bit) != 0 {
-				dots += box(x+1+at[0]*halfWidth, y+1+at[1]*cellHeight/4, 2.2, 2.2)
+				dots += box(x+0.7+at[0]*halfWidth, y+0.8+at[1]*cellHeight/4, 2.8, 2.8)
 			}
 		}
 		return dots
