@@ -2,10 +2,12 @@
 package framework
 
 import (
+	"cmp"
 	"encoding/json"
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"ranktop/supervisor/snapshot"
@@ -37,6 +39,8 @@ type Description struct {
 	SharesPorts bool
 	// Variables are those beyond the ones that every worker gets.
 	Variables func(Worker) []string
+	// Defaults are variables that yield to the user's own.
+	Defaults func(Worker) []string
 }
 
 // Worker is what a Description may tell a worker.
@@ -51,6 +55,10 @@ type Worker struct {
 	Lead string
 	// Endpoints holds host:port by role and rank.
 	Endpoints map[string][]string
+	// GPUs counts those that are its alone.
+	GPUs int
+	// Inherited names the user's variables that travel to all hosts.
+	Inherited []string
 }
 
 // The frameworks that other packages name.
@@ -67,7 +75,7 @@ var all = []Description{
 	{Name: MPI, Tracker: true, MustJoin: true, Ready: Joined, Variables: mpich},
 	{Name: "lightgbm", Ready: Started, SharesPorts: true},
 	{Name: "catboost", Ready: Listening, Linger: 40 * time.Second},
-	{Name: "jax", Ready: Started, Variables: jax},
+	{Name: "jax", Ready: Started, Variables: jax, Defaults: jaxDevices},
 	{Name: "tensorflow", Ready: Started, SharesPorts: true, Variables: tensorflow},
 	{Name: ParameterServer, Ready: Started, Linger: 5 * time.Second, Scheduler: true, Variables: parameterServer},
 	{Name: "none", Ready: Started},
@@ -103,14 +111,21 @@ func jax(w Worker) []string {
 	}
 }
 
+// jaxDevices lets a worker use all its GPUs. JAX would take only the one that its local rank indexes.
+func jaxDevices(w Worker) []string {
+	if w.GPUs < 2 {
+		return nil
+	}
+	ids := make([]string, w.GPUs)
+	for i := range ids {
+		ids[i] = strconv.Itoa(i)
+	}
+	return []string{"JAX_LOCAL_DEVICE_IDS=" + strings.Join(ids, ",")}
+}
+
 func tensorflow(w Worker) []string {
 	taskType := func(role string) string {
-		if role == snapshot.ServerRole {
-			return "ps"
-		} else if role == snapshot.MasterRole {
-			return "chief"
-		}
-		return role
+		return cmp.Or(map[string]string{snapshot.ServerRole: "ps", snapshot.MasterRole: "chief"}[role], role)
 	}
 	cluster := map[string][]string{}
 	for role, endpoints := range w.Endpoints {
@@ -125,8 +140,9 @@ func tensorflow(w Worker) []string {
 // parameterServer sets PORT too, since ps-lite would pick up an unrelated one.
 func parameterServer(w Worker) []string {
 	host, port, _ := net.SplitHostPort(w.Endpoints[snapshot.SchedulerRole][0])
-	return []string{
-		"DMLC_PS_ROOT_URI=" + host, "DMLC_PS_ROOT_PORT=" + port,
-		"DMLC_NODE_HOST=" + w.Address, "PORT=" + strconv.Itoa(w.Port),
+	variables := []string{"DMLC_PS_ROOT_URI=" + host, "DMLC_PS_ROOT_PORT=" + port, "PORT=" + strconv.Itoa(w.Port)}
+	if slices.Contains(w.Inherited, "DMLC_INTERFACE") { // which ps-lite reads only without a DMLC_NODE_HOST
+		return variables
 	}
+	return append(variables, "DMLC_NODE_HOST="+w.Address)
 }

@@ -14,7 +14,6 @@ import (
 	"ranktop/procs/wire"
 	"ranktop/supervisor/framework"
 	"ranktop/supervisor/job"
-	"ranktop/supervisor/snapshot"
 	"ranktop/tracker"
 )
 
@@ -76,6 +75,7 @@ type Census struct {
 	endpoints  map[string][]string
 	peers      string
 	hostsFile  string
+	inherited  []string
 	groups     map[int]int    // the number of each machine, in order of first rank
 	localSizes map[[2]int]int // by machine and kind
 }
@@ -83,6 +83,7 @@ type Census struct {
 // Count takes the census. Workers for which isEmpty holds are left out of the hosts file.
 func (l *Layout) Count(isEmpty func(id int) bool) *Census {
 	c := &Census{Layout: l, endpoints: map[string][]string{}, groups: map[int]int{}, localSizes: map[[2]int]int{}}
+	c.inherited = l.Plan.Environment.Names()
 	var hosts strings.Builder
 	for _, post := range l.Posts {
 		role := l.Plan.Cast[post.Role]
@@ -102,9 +103,6 @@ func (l *Layout) Count(isEmpty func(id int) bool) *Census {
 	c.peers, c.hostsFile = strings.Join(c.endpoints[l.Plan.Cast[0].Name], ","), hosts.String()
 	return c
 }
-
-// maxVariableBytes is Linux's limit for one variable or argument.
-const maxVariableBytes = 128<<10 - 32
 
 // Start is the message that starts workers of one machine.
 func (c *Census) Start(machine int, workers []wire.Ref) wire.Start {
@@ -135,6 +133,9 @@ func (c *Census) Start(machine int, workers []wire.Ref) wire.Start {
 		// As under torchrun, workers that share a host must not each take all its cores.
 		if len(post.Cores) > 0 || c.localSizes[[2]int{machine, c.Plan.Kind(post.Role)}] > 1 {
 			launch.Defaults = []string{"OMP_NUM_THREADS=" + strconv.Itoa(max(1, len(post.Cores)))}
+		}
+		if description.Defaults != nil {
+			launch.Defaults = append(launch.Defaults, description.Defaults(c.describe(post))...)
 		}
 		if role.Ready == framework.Listening {
 			launch.AwaitPort = post.Port
@@ -174,7 +175,9 @@ func (c *Census) command(post *Post, ref wire.Ref) []string {
 	switch python := c.Plan.PythonOn(post.Machine); {
 	case !job.IsScript(words):
 	case viaShell:
-		words[2] = job.Quote(python) + " " + words[2]
+		words[2] = job.Quote(python) + " " + strings.TrimPrefix(words[2], job.Python)
+	case words[0] == job.Python:
+		words[0] = python
 	default:
 		words = slices.Insert(words, 0, python)
 	}
@@ -223,75 +226,4 @@ func (c *Census) placeholder(name string, post *Post, ref wire.Ref) (string, boo
 		return c.hostsFilePath(post.Machine), true
 	}
 	return "", false
-}
-
-type variables []string
-
-func (v *variables) set(name string, value any) { *v = append(*v, fmt.Sprint(name+"=", value)) }
-
-func (c *Census) commonVariables(machine int) []string {
-	site, served := c.Sites[machine], c.Plan.Describe().Tracker
-	var v variables
-	v.set("MASTER_ADDR", site.Lead)
-	v.set("MASTER_PORT", c.MasterPort)
-	v.set("WORLD_SIZE", c.worldSize)
-	v.set("GROUP_RANK", c.groups[machine])
-	v.set("GROUP_WORLD_SIZE", len(c.groups))
-	v.set("TORCHELASTIC_RUN_ID", c.Run)
-	v.set("TORCHELASTIC_MAX_RESTARTS", c.Plan.MaxRestarts.N)
-	v.set("TORCHELASTIC_USE_AGENT_STORE", map[bool]string{true: "True", false: "False"}[served])
-	if served {
-		v.set("DMLC_TRACKER_URI", site.Lead)
-		v.set("DMLC_TRACKER_PORT", c.MasterPort)
-	}
-	v.set("DMLC_NUM_WORKER", len(c.endpoints[c.Plan.Cast[0].Name]))
-	v.set("DMLC_NUM_SERVER", len(c.endpoints[snapshot.ServerRole]))
-	v.set("DMLC_JOB_CLUSTER", "ranktop")
-	v.set("RANKTOP_RUN", c.Run)
-	v.set("RANKTOP_RUN_ID", c.Plan.Token)
-	v.set("RANKTOP_RESTART", c.Plan.Restart)
-	if len(c.peers) < maxVariableBytes {
-		v.set("RANKTOP_PEERS", c.peers)
-	}
-	return v
-}
-
-func (c *Census) ownVariables(post *Post, ref wire.Ref) []string {
-	role, site := &c.Plan.Cast[post.Role], c.Sites[post.Machine]
-	worker := framework.Worker{
-		Role: role.Name, Rank: post.Rank, WorldRank: post.Rank, WorldSize: c.worldSize,
-		LocalRank: post.LocalRank, LocalWorldSize: c.localSizes[[2]int{post.Machine, c.Plan.Kind(post.Role)}],
-		Address: site.Address, Port: post.Port, Endpoints: c.endpoints,
-		Lead: net.JoinHostPort(site.Lead, strconv.Itoa(c.MasterPort)),
-	}
-	torchRole, dmlcRole := role.Name, role.Name
-	if role.Member {
-		worker.WorldRank, dmlcRole = post.TrackerRank, snapshot.WorkerRole // classic Rabit takes no other
-	}
-	if role.Name == snapshot.WorkerRole {
-		torchRole = "default"
-	}
-	var v variables
-	v.set("RANK", worker.WorldRank)
-	v.set("LOCAL_RANK", post.LocalRank)
-	v.set("LOCAL_WORLD_SIZE", worker.LocalWorldSize)
-	v.set("ROLE_NAME", torchRole)
-	v.set("ROLE_RANK", post.Rank)
-	v.set("ROLE_WORLD_SIZE", len(c.endpoints[role.Name]))
-	v.set("TORCHELASTIC_RESTART_COUNT", ref.Attempt-1)
-	if site.Scratch != "" {
-		v.set("TORCHELASTIC_ERROR_FILE", fmt.Sprintf("%s/error-%d-%d.json", site.Scratch, post.ID, ref.Attempt))
-	}
-	v.set("DMLC_ROLE", dmlcRole)
-	v.set("DMLC_TASK_ID", worker.WorldRank)
-	v.set("DMLC_NUM_ATTEMPT", ref.Attempt-1)
-	v.set("RANKTOP_ROLE", role.Name)
-	v.set("RANKTOP_RANK", post.Rank)
-	v.set("RANKTOP_ATTEMPT", ref.Attempt)
-	v.set("RANKTOP_HOST", c.Plan.Machines[post.Machine].Label())
-	v.set("RANKTOP_PORT", post.Port)
-	if describe := c.Plan.Describe().Variables; describe != nil {
-		v = append(v, describe(worker)...)
-	}
-	return slices.Concat([]string(v), c.Plan.Environment.Chosen, role.Env, post.gpuEnv)
 }
