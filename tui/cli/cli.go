@@ -67,7 +67,7 @@ func Root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Start:", []*cobra.Command{runCommand(), demoCommand()}},
+		{"Start:", []*cobra.Command{runCommand(), demoCommand(), torchrunCommand(), dmlcSubmitCommand()}},
 		{"Watch:", []*cobra.Command{
 			attachCommand(), lsCommand(), statusCommand(), logsCommand(), whyCommand(), eventsCommand(), describeCommand(), waitCommand(),
 		}},
