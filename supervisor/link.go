@@ -185,7 +185,7 @@ func (h *hostLink) progressed(m wire.Progress) {
 	}
 	h.post(m)
 	if len(points) > 0 {
-		h.stored(h.store.AppendPoints(points))
+		h.inbox.Put(func() { h.stored(h.store.AppendPoints(points)) }) // a slow disk must not look like a silent host
 	}
 }
 
