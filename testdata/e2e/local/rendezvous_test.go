@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -78,11 +79,10 @@ func TestStrayConnectionsDisturbNobody(t *testing.T) {
 		strays = append(strays, conn.LocalAddr().String())
 	}
 	h.Await("", func(run *snapshot.Run) bool {
-		return strings.Contains(harness.Story(run), strays[1]) && strings.Contains(harness.Story(run), strays[2])
+		return !slices.ContainsFunc(strays, func(stray string) bool { return !strings.Contains(harness.Story(run), stray) })
 	})
 	h.Touch("arrive")
 	process.Wait().Exits(0)
-	assert.Contains(t, harness.Story(h.Status("")), strays[0], "the idle one is an event too")
 }
 
 func TestWorkersNeedNotSayGoodbyeToTheTracker(t *testing.T) {
@@ -95,7 +95,7 @@ func TestAWorkerWithARankOrSizeOfItsOwnIsRefused(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ arguments, says string }{
 		"rank": {"rank=0, world_size=2", `rank 1 .*rank 0`},
-		"size": {"rank={rank}, world_size=2 + {rank}", `\b3\b.*\b2\b|\b2\b.*\b3\b`},
+		"size": {"rank={rank}, world_size=2 + {rank}", "rank 1 .*world size is above 2, but the job has 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := parallel(t)
