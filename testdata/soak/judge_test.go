@@ -36,7 +36,7 @@ func (r *run) judgeEnding(last *snapshot.Run, waited int) {
 	endings := r.journalledEndings()
 	if last.State == snapshot.RunLost {
 		assert.True(r.T, r.has(kill, supervisor), "the supervisor died by itself")
-		assert.Empty(r.T, endings)
+		assert.Subset(r.T, []snapshot.RunState{snapshot.RunLost}, endings) // `stop` and `clean` write that down
 		return
 	}
 	assert.Equal(r.T, []snapshot.RunState{last.State}, endings)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"syscall"
 	"testing"
 )
@@ -26,6 +27,7 @@ func TestMain(m *testing.M) {
 // link carries the bytes of a command that runs in a session of its own. So, as
 // with ssh, killing it cuts the connection, and freezing it makes the host silent.
 func link(command string) error {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // like ssh, it carries one way on when the other has closed
 	far := exec.Command(command)
 	far.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	in, err := far.StdinPipe()

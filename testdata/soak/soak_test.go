@@ -97,9 +97,8 @@ func (r *run) start() {
 		args = append(args, "--hostfile", r.Write("hosts", hosts.String()), "--via", fmt.Sprintf("%q %s {host}", self, linkCommand))
 	}
 	r.launcher = r.Start(append(args, r.Script("counter", counter))...)
-	// Faults begin while the hosts connect in some runs, and among running workers in the others.
 	r.Await(name, func(run *snapshot.Run) bool {
-		return run.PID != 0 && (r.faults[0].which%4 == 0 || run.State != snapshot.RunStarting)
+		return run.PID != 0 && (r.early || run.State != snapshot.RunStarting)
 	})
 	r.watchers = []*harness.Process{r.launcher, r.Start("logs", "-f", name), r.Start("wait", name)}
 }
@@ -109,6 +108,7 @@ func (r *run) live() {
 	defer r.pending.Wait()
 	for _, f := range r.faults {
 		time.Sleep(f.after)
+		r.Logf("%s %s", time.Now().Format("15:04:05.000"), f)
 		switch f.action {
 		case stop:
 			r.watchers = append(r.watchers, r.Start("stop", name))
@@ -128,11 +128,10 @@ func (r *run) live() {
 func (r *run) strike(f fault) {
 	candidates := slices.DeleteFunc(r.Processes(), func(p harness.Live) bool { return r.kindOf(p) != f.target })
 	if len(candidates) == 0 {
-		r.Logf("%s: there is none", f)
 		return
 	}
 	chosen := candidates[f.which%len(candidates)]
-	r.Logf("%s %s: %v", time.Now().Format("15:04:05.000"), f, chosen)
+	r.Log(chosen.PID, chosen.Args[1:min(3, len(chosen.Args))])
 	victim, err := os.FindProcess(chosen.PID) // a handle, which a reused pid cannot fool
 	require.NoError(r.T, err)
 	// It may have ended by itself.

@@ -49,7 +49,9 @@ type story struct {
 	alone          bool // --restart worker
 	// impatient gives a silent host up before a long freeze is over.
 	impatient bool
-	faults    []fault
+	// early faults begin while the hosts still connect.
+	early  bool
+	faults []fault
 }
 
 const (
@@ -64,7 +66,7 @@ func imagine(seed uint64) story {
 	upTo := func(limit time.Duration) time.Duration {
 		return time.Duration(random.Int64N(int64(limit))).Round(time.Millisecond)
 	}
-	s := story{workers: 3 + random.IntN(4), hosts: random.IntN(4), detached: oneIn(2), restarts: !oneIn(3), alone: oneIn(4), impatient: oneIn(4)}
+	s := story{workers: 3 + random.IntN(4), hosts: random.IntN(4), detached: oneIn(2), restarts: !oneIn(3), alone: oneIn(4), impatient: oneIn(4), early: oneIn(4)}
 	targets := []target{worker, worker, agent, keeper, client, supervisor}
 	if s.hosts > 0 {
 		targets = append(targets, connection, connection, connection)
@@ -93,7 +95,10 @@ func (s story) has(a action, targets ...target) bool {
 
 // mustSucceed reports whether nothing happens that may end the run.
 func (s story) mustSucceed() bool {
-	return !s.has(stop) && !s.has(kill, agent, keeper, supervisor) && !s.impatient && (s.restarts || !s.has(kill, worker))
+	return !s.has(stop) && !s.has(kill, agent, keeper, supervisor) &&
+		(s.restarts || !s.has(kill, worker)) &&
+		(!s.early || !s.has(kill, connection)) &&
+		(!s.impatient || !s.has(freeze) && !s.has(kill, connection))
 }
 
 // mustNotRestart reports whether the workers must not even notice.
