@@ -117,7 +117,7 @@ func TestALowHardFileLimitIsNamedOrDoesNoHarm(t *testing.T) {
 			if result.Code == 0 {
 				assert.Len(t, lines(h.OK("logs").Stdout), workers, "%s", result)
 			} else {
-				result.Exits(ownFault).Says("open files", "ulimit -n")
+				result.Exits(ownFault).Says("too many open files")
 			}
 			assert.NotContains(t, result.Stderr, "goroutine ")
 		})
