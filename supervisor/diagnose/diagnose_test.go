@@ -208,6 +208,15 @@ func TestStragglerIsToldAndWithdrawn(t *testing.T) {
 	requireBlame(t, j.run(6, computes, paced), snapshot.Straggler, 0)
 	require.Nil(t, j.run(3, computes))
 
+	j = newJob(ranks(4))
+	j.run(3, computes, paced)
+	require.Nil(t, j.run(2, computes, allReduce), "it was late by chance, and is now stuck")
+	requireBlame(t, j.run(1, computes, allReduce), snapshot.Stall, 0)
+
+	j = newJob(ranks(4))
+	j.run(10, computes, paced)
+	requireBlame(t, j.run(4, computes, allReduce), snapshot.Stall, 0)
+
 	j = newJob(ranks(2))
 	for turn := range 100 {
 		acts := []act{computes, paced}

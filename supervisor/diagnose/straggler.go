@@ -40,7 +40,7 @@ func (d *Doctor) straggler(r *round) *Finding {
 		} else {
 			t.lag.miss()
 		}
-		if t.lag.stands && t.chain != nil && !r.past(t.lag.moved, longPatience) {
+		if t.lag.stands && t.chain != nil && !t.lag.halted(r.now) {
 			culprits = append(culprits, t)
 		}
 	}
@@ -62,7 +62,13 @@ func (l *lag) hit(now time.Time, moved bool, recentLags int) {
 	}
 	l.rounds, l.gap = l.rounds+1, 0
 	enough := leastRounds + max(0, recentLags-l.rounds)/2
-	l.stands = l.stands || l.rounds >= enough && l.rounds >= 2*l.misses && l.exchanges >= leastExchanges
+	l.stands = l.stands || l.moved.Equal(now) && l.rounds >= enough && l.rounds >= 2*l.misses && l.exchanges >= leastExchanges
+}
+
+// halted reports whether the job has stopped keeping even its slow pace.
+func (l *lag) halted(now time.Time) bool {
+	pace := l.moved.Sub(l.since) / time.Duration(l.exchanges)
+	return now.Sub(l.moved) >= max(patience, 2*pace)
 }
 
 func (l *lag) miss() {
