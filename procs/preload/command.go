@@ -11,8 +11,8 @@ import (
 type Command struct {
 	// Interpreter is the first word, and then its options.
 	Interpreter []string
-	// Program is a script, or -m or -c with its value. It is empty for standard input.
-	Program   []string
+	// Head is all before the arguments, so it ends with a script or the value of -m or -c.
+	Head      []string
 	Arguments []string
 }
 
@@ -26,7 +26,7 @@ func IsPython(program string) bool {
 func Parse(words []string) Command {
 	cut := func(start, length int) Command {
 		start, end := min(start, len(words)), min(start+length, len(words))
-		return Command{words[:start:start], words[start:end:end], words[end:]}
+		return Command{words[:start:start], words[:end:end], words[end:]}
 	}
 	for i := 1; i < len(words); i++ {
 		word := words[i]
@@ -45,14 +45,14 @@ func Parse(words []string) Command {
 				i++
 			}
 		default:
-			if valued > 1 { // as in -um, whose u is the interpreter's
-				words = append(append(words[:i:i], word[:valued], "-"+word[valued:]), words[i+1:]...)
-				i++
-			}
+			c := cut(i, 1)
 			if takesNext {
-				return cut(i, 2)
+				c = cut(i, 2)
 			}
-			return cut(i, 1)
+			if valued > 1 { // as in -um, whose u is the interpreter's
+				c.Interpreter = append(c.Interpreter, word[:valued])
+			}
+			return c
 		}
 	}
 	return cut(len(words), 0)

@@ -11,19 +11,19 @@ func TestParse(t *testing.T) {
 	for line, want := range map[string]string{
 		"python train.py --lr 1":                     "python | train.py | --lr 1",
 		"python -u -X dev -Wignore train.py -m x":    "python -u -X dev -Wignore | train.py | -m x",
-		"python -m pkg.train -c":                     "python | -m pkg.train | -c",
-		"python -um pkg a":                           "python -u | -m pkg | a",
-		"python -Bumpkg a":                           "python -Bu | -mpkg | a",
-		"python -uW error -c pass a":                 "python -uW error | -c pass | a",
+		"python -m pkg.train -c":                     "python | pkg.train | -c",
+		"python -um pkg a":                           "python -u | pkg | a",
+		"python -Bumpkg a":                           "python -Bu | -Bumpkg | a",
+		"python -uW error -c pass a":                 "python -uW error | pass | a",
 		"python -Ximporttime a.py":                   "python -Ximporttime | a.py | ",
 		"python --check-hash-based-pycs always a.py": "python --check-hash-based-pycs always | a.py | ",
-		"python -- -a.py b":                          "python | -- -a.py | b",
+		"python -- -a.py b":                          "python | -a.py | b",
 		"python - a":                                 "python | - | a",
 		"python -m":                                  "python | -m | ",
-		"python -X":                                  "python -X |  | ",
+		"python -X":                                  "python -X | -X | ",
 	} {
 		c := Parse(strings.Fields(line))
-		require.Equal(t, want, strings.Join(c.Interpreter, " ")+" | "+strings.Join(c.Program, " ")+" | "+strings.Join(c.Arguments, " "))
+		require.Equal(t, want, strings.Join(c.Interpreter, " ")+" | "+c.Head[len(c.Head)-1]+" | "+strings.Join(c.Arguments, " "))
 	}
 }
 
@@ -34,8 +34,7 @@ func FuzzParse(f *testing.F) {
 		words := strings.Split("python "+line, " ")
 		c := Parse(words)
 		require.Equal(t, "python", c.Interpreter[0])
-		require.LessOrEqual(t, len(c.Program), 2)
-		require.Equal(t, words[len(words)-len(c.Arguments):], c.Arguments)
+		require.Equal(t, words, append(c.Head, c.Arguments...))
 		require.Equal(t, "python "+line, strings.Join(words, " "), "its input is left alone")
 	})
 }

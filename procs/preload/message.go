@@ -27,6 +27,7 @@ func encode(lists ...[]string) []byte {
 
 // The kinds of reply.
 const (
+	importing     = "importing"      // with the module; another reply follows
 	ready         = "ready"          // with the files that it has imported
 	withoutExtras = "without extras" // one of them cannot be preloaded
 	forked        = "forked"         // with the pid

@@ -28,7 +28,7 @@ func (r Recipe) Key() string {
 	if r.getenv("OMP_PROC_BIND")+r.getenv("OMP_PLACES")+r.getenv("GOMP_CPU_AFFINITY") != "" {
 		cores = fmt.Sprint(r.Cores)
 	}
-	return string(encode(r.Interpreter, r.Program, r.Modules, r.Env, r.Own, []string{r.Path, r.Workdir, cores, fmt.Sprint(r.Terminal)}))
+	return string(encode(r.Head, r.Modules, r.Env, r.Own, []string{r.Path, r.Workdir, cores, fmt.Sprint(r.Terminal)}))
 }
 
 func (r Recipe) getenv(name string) string {

@@ -47,6 +47,7 @@ type Server struct {
 	closed  bool
 	process *os.Process
 	exited  chan struct{}
+	state   *os.ProcessState // once it has exited
 	control *net.UnixConn
 }
 
@@ -116,9 +117,7 @@ func (s *Server) spawn(folder string, streams [3]*os.File) error {
 	if s.closed {
 		return os.ErrClosed
 	}
-	if s.control != nil {
-		s.control.Close()
-	}
+	s.end() // the one that could not import the extras
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return err
@@ -130,7 +129,7 @@ func (s *Server) spawn(folder string, streams [3]*os.File) error {
 		return err
 	}
 	s.control = conn.(*net.UnixConn)
-	cmd := s.command(folder, slices.Concat(s.recipe.Interpreter, s.recipe.Program, s.recipe.Arguments))
+	cmd := s.command(folder, slices.Concat(s.recipe.Head, s.recipe.Arguments))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = streams[0], streams[1], streams[2], []*os.File{theirs}
 	if err := machine.Pinned(s.recipe.Cores, cmd.Start); err != nil {
 		return err
@@ -139,28 +138,45 @@ func (s *Server) spawn(folder string, streams [3]*os.File) error {
 	s.process, s.exited = cmd.Process, exited
 	go func() {
 		defer close(exited)
-		_ = cmd.Wait() // what it has printed says more
+		_ = cmd.Wait() // the state tells
+		s.state = cmd.ProcessState
 	}()
 	return nil
 }
 
-// ErrEnded is the error of a server that has crashed or been killed. What it has printed may say why.
-var ErrEnded = errors.New("the interpreter of --preload has ended")
+// ErrExited is in the error of a server that has exited unasked. What it has printed may say why.
+var ErrExited = errors.New("has exited")
+
+// ended is the error of a server that has hung up, perhaps while it imported a module.
+func (s *Server) ended(module string) error {
+	s.Close()
+	during := "; try without --preload"
+	if module != "" {
+		during = " while it imported " + module + "; leave that out of --preload"
+	}
+	if isClosed(s.exited) && s.state != nil && !s.state.Exited() {
+		return Refusal(fmt.Sprintf("the preloading interpreter has died (%s)%s", s.state, during))
+	}
+	return fmt.Errorf("the preloading interpreter %w%s", ErrExited, during)
+}
 
 func (s *Server) ask(request []byte) (kind string, fields []string, err error) {
-	if _, err = s.control.Write(request); err == nil {
+	var module string
+	_, err = s.control.Write(request)
+	for kind = importing; err == nil && kind == importing; {
+		module = strings.Join(fields, "")
 		kind, fields, err = readReply(s.control)
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		s.Close()
-		return "", nil, Refusal(fmt.Sprintf("the interpreter of --preload has not forked within %s; run without --preload", forkPatience))
+		return "", nil, Refusal(fmt.Sprintf("the preloading interpreter has not forked within %s; run without --preload", forkPatience))
 	case err != nil:
-		return "", nil, ErrEnded
+		return "", nil, s.ended(module)
 	case kind == refused:
 		return "", nil, Refusal(strings.Join(fields, " ") + "; leave it out of --preload")
 	case kind != ready && kind != withoutExtras && kind != forked:
-		return "", nil, Refusal("the interpreter of --preload says: " + strings.Join(fields, " "))
+		return "", nil, Refusal("the preloading interpreter " + strings.Join(fields, " "))
 	}
 	return kind, fields, nil
 }
@@ -225,7 +241,7 @@ func (s *Server) Fork(w Worker) (int, error) {
 	}
 	_ = s.control.SetDeadline(time.Now().Add(forkPatience)) // the write says if it is closed
 	if _, _, err := s.control.WriteMsgUnix([]byte{0}, syscall.UnixRights(fds...), nil); err != nil {
-		return 0, ErrEnded
+		return 0, s.ended("")
 	}
 	_, fields, err := s.ask(encode(w.Arguments, w.Own, w.Env, cores))
 	if err != nil {
@@ -242,6 +258,10 @@ func (s *Server) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
+	s.end()
+}
+
+func (s *Server) end() {
 	if s.control != nil {
 		s.control.Close()
 	}

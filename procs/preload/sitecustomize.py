@@ -189,6 +189,7 @@ class Watch:
         os._Environ.__getitem__, sys.modules["random"].seed, sys.argv = self.getitem, self.seed, list(sys.argv)
 
     def load(self, module):
+        send("importing", module)
         self.module, failure = module, None
         try:
             __import__(module)
@@ -330,7 +331,7 @@ class Server:
         pid = os.read(ours, 32)
         os.close(ours)
         wait_for(between)
-        send(*(("forked", pid) if pid else ("failed", "it cannot fork; the host may be out of memory or processes")))
+        send(*(("forked", pid) if pid else ("failed", "cannot fork; the host may be out of memory or processes")))
         return False
 
     def become(self, streams, arguments, own_variables, environment, cores):
@@ -344,7 +345,8 @@ class Server:
             os.environb[name] = value
         if decoded(arguments) != self.arguments:  # else what an import has made of them stays
             sys.argv[1:] = decoded(arguments)
-            sys.orig_argv = decoded(self.command + arguments)
+            if sys.version_info >= (3, 10):
+                sys.orig_argv = decoded(self.command + arguments)
         show_in_proc(self.command + arguments, environment)
         for finder in sys.path_importer_cache.values():  # files may have come since
             getattr(finder, "invalidate_caches", object)()
