@@ -42,6 +42,7 @@ type agent struct {
 	leaveLead  context.CancelFunc
 	lead       atomic.Pointer[rendezvous.Lead]
 	startWatch sync.Once
+	preloader  preloader
 
 	members     members
 	joined      atomic.Bool // some worker has, so none can be training alone
@@ -148,6 +149,7 @@ func (a *agent) handle(m wire.Message, reply func(wire.Message)) {
 		a.suspended = m.Suspended
 		reply(wire.Done{})
 	case wire.Finish:
+		a.preloader.close()
 		a.closeRendezvous()
 		a.flushProgress()
 		go func() {

@@ -70,19 +70,27 @@ func (a *agent) start(s wire.Start) {
 	growDescriptorTable(3*len(s.Workers) + 64)
 	a.oom.note(time.Now())
 
+	workers := make([]*worker, len(s.Workers))
+	for i, launch := range s.Workers {
+		w := &worker{Launch: launch, env: env, program: programs[launch.Args[0]], wantsTerminal: s.Terminals && len(s.Workers) <= maxTerminals}
+		w.watchLibraries = s.WatchLibraries && i < libraryWatchers && w.program.err == nil
+		workers[i] = w
+	}
+	a.launchAll(a.holdPreloaded(workers, s.Env))
+}
+
+func (a *agent) launchAll(workers []*worker) {
 	a.starting.Store(true)
 	var next atomic.Int64
 	var forking sync.WaitGroup
-	for range min(forkers, len(s.Workers)) {
+	for range min(forkers, len(workers)) {
 		forking.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(s.Workers); i = int(next.Add(1)) - 1 {
-				w := &worker{Launch: s.Workers[i], env: env}
-				found := programs[w.Args[0]]
-				if s.WatchLibraries && i < libraryWatchers && found.err == nil {
-					w.watchLibraries = true
-					w.libraries = found.libraries()
+			for i := int(next.Add(1)) - 1; i < len(workers); i = int(next.Add(1)) - 1 {
+				w := workers[i]
+				if w.watchLibraries {
+					w.libraries = w.program.libraries()
 				}
-				if err := a.launch(w, found, s.Terminals && len(s.Workers) <= maxTerminals); err != nil {
+				if err := a.launch(w); err != nil {
 					failure := wire.Failure{}
 					if !errors.As(err, &failure) {
 						failure = cannotRun(w.Args[0], err)
@@ -102,17 +110,17 @@ func (a *agent) start(s wire.Start) {
 	}
 }
 
-func (a *agent) launch(w *worker, found program, terminal bool) error {
-	if found.err != nil {
-		return found.err
+func (a *agent) launch(w *worker) error {
+	if w.program.err != nil {
+		return w.program.err
 	}
-	theirs, err := w.open(terminal)
+	theirs, err := w.open(w.wantsTerminal)
 	if err != nil {
 		return err
 	}
 	defer closeAll(theirs)
 	child := family.Child{
-		Path: found.path, Args: w.Args, Files: theirs,
+		Path: w.program.path, Args: w.Args, Files: theirs,
 		Env: append(w.environment(), fmt.Sprintf("%s=%s/%d", ledger.Marker, a.ID, w.ID)),
 		Started: func(pid int) {
 			w.pid, w.started = pid, time.Now()
@@ -124,7 +132,7 @@ func (a *agent) launch(w *worker, found program, terminal bool) error {
 		},
 		Exited: func(status syscall.WaitStatus) { a.exited(w, status) },
 	}
-	if err := machine.Pinned(w.Cores, func() error { return a.kin.Start(child) }); err != nil {
+	if err := machine.Pinned(w.Cores, func() error { return a.spawn(w, child) }); err != nil {
 		w.close()
 		return err
 	}

@@ -27,6 +27,10 @@ type worker struct {
 	started time.Time
 	stdio
 
+	program       program
+	wantsTerminal bool
+	nursery       *nursery // that it is forked from, if any
+
 	// Guarded by roster.mu.
 	exited  bool
 	gone    bool
@@ -146,6 +150,7 @@ func (a *agent) exited(w *worker, status syscall.WaitStatus) {
 }
 
 func (a *agent) stop(stop wire.Stop) {
+	a.dropWaiting(stop)
 	sig := syscall.SIGTERM
 	if stop.Kill {
 		sig = syscall.SIGKILL

@@ -137,6 +137,15 @@ type Launch struct {
 	Cores       []int `json:",omitempty"`
 	// AwaitPort, when it starts to listen, is reported with Listening.
 	AwaitPort int `json:",omitempty"`
+	// Preload is set for a Python command that is to be forked from a warm interpreter.
+	Preload *Preload `json:",omitempty"`
+}
+
+// Preload says what that interpreter imports.
+type Preload struct {
+	Modules []string
+	// Env is the part of the launch's Env that imports may depend on.
+	Env Words
 }
 
 // Stop ends workers: SIGTERM once, or SIGKILL.

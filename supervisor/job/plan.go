@@ -66,7 +66,7 @@ func Resolve(spec Spec, dir string) (*Plan, error) {
 	if p.Framework == framework.Auto && p.Servers > 0 {
 		p.Framework = framework.ParameterServer
 	}
-	for _, step := range []func() error{p.readHosts, p.castRoles, p.countSeats, p.checkFiles, p.readEnvironment} {
+	for _, step := range []func() error{p.readHosts, p.castRoles, p.checkPreload, p.countSeats, p.checkFiles, p.readEnvironment} {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -133,6 +133,7 @@ func (s *Spec) Flags(f *pflag.FlagSet) {
 	choice(&s.Framework, "framework", "the `FRAMEWORK`: auto serves PyTorch and XGBoost; also torch, xgboost, mpi, lightgbm, catboost, jax, tensorflow, ps, none", framework.Names()...)
 	f.StringArrayVar(&s.Env, "env", nil, "set `K=V` for the workers, or forward K; repeatable")
 	f.StringVar(&s.Workdir, "workdir", "", "the workers' working `FOLDER` (default: the current one)")
+	f.StringSliceVar(&s.Preload, "preload", nil, "fork Python workers from one interpreter per host that has imported these `MODULES`")
 
 	f.StringVarP(&s.Hosts, "hosts", "H", "", "a host `LIST`, such as lab1:4,lab[2-3]:2")
 	f.StringVar(&s.Hostfile, "hostfile", "", "read the hosts from a `FILE`")

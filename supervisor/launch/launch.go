@@ -137,6 +137,9 @@ func (c *Census) Start(machine int, workers []wire.Ref) wire.Start {
 		if description.Defaults != nil {
 			launch.Defaults = append(launch.Defaults, description.Defaults(c.describe(post))...)
 		}
+		if len(c.Plan.Preload) > 0 && role.RunsPython() {
+			launch.Preload = &wire.Preload{Modules: c.Plan.Preload, Env: c.settings(post)}
+		}
 		if role.Ready == framework.Listening {
 			launch.AwaitPort = post.Port
 		}

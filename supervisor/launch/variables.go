@@ -91,5 +91,10 @@ func (c *Census) ownVariables(post *Post, ref wire.Ref) []string {
 	if describe := c.Plan.Describe().Variables; describe != nil {
 		v = append(v, describe(worker)...)
 	}
-	return slices.Concat([]string(v), c.Plan.Environment.Chosen, role.Env, post.gpuEnv)
+	return append(v, c.settings(post)...)
+}
+
+// settings are a worker's variables that stem from the user's choices, and not from its rank or attempt.
+func (c *Census) settings(post *Post) []string {
+	return slices.Concat(c.Plan.Environment.Chosen, c.Plan.Cast[post.Role].Env, post.gpuEnv)
 }
