@@ -39,10 +39,10 @@ func TestAFreezeStopsTheProcessAndEnds(t *testing.T) {
 func TestASeedGivesTheSameFaults(t *testing.T) {
 	s := local(t)
 	// Only the faults at start-up are compared: a later one depends on how long the test takes to stop the run.
-	frozen := func(seed string) []string {
-		run := s.start("-n", "12", "--chaos", "stop=0.5,freeze=10m,seed="+seed, "sleep", "600")
-		status := s.AwaitRunning("")
-		s.OK("stop")
+	frozen := func(name, seed string) []string {
+		run := s.start("--name", name, "-n", "12", "--chaos", "stop=0.5,freeze=10m,seed="+seed, "sleep", "600")
+		status := s.AwaitRunning(name)
+		s.OK("stop", name)
 		run.Wait().Exits(130)
 		var faults []string
 		for _, event := range status.Events {
@@ -56,9 +56,9 @@ func TestASeedGivesTheSameFaults(t *testing.T) {
 		require.NotEmpty(t, faults)
 		return sorted(strings.Join(faults, "\n"))
 	}
-	first := frozen("7")
-	assert.Equal(t, first, frozen("7"))
-	assert.NotEqual(t, first, frozen("8"))
+	first := frozen("first", "7")
+	assert.Equal(t, first, frozen("same", "7"))
+	assert.NotEqual(t, first, frozen("other", "8"))
 }
 
 func TestTheDemoUnderChaosReachesTheUndisturbedLoss(t *testing.T) {

@@ -89,6 +89,9 @@ func TestPastedLinesInsideSlurm(t *testing.T) {
 	}
 	assert.Equal(t, twoByTwo, sorted(allocated(line)))
 	assert.Equal(t, twoByTwo, sorted(allocated("srun "+line)))
+	s.shell("sbatch -N2 --ntasks-per-node=1 --error=err --output=out --wrap '" + line + "; touch ended'").Exits(0)
+	s.AwaitFile("ended")
+	assert.Equal(t, twoByTwo, sorted(s.Read("out")), s.Read("err"))
 	assert.Equal(t, twoByTwo, sorted(allocated("srun ./static")))
 	assert.Equal(t, []string{"[0] lab1", "[0] lab2"}, sorted(allocated("srun ranktop torchrun --standalone --no-python hostname")))
 

@@ -48,7 +48,7 @@ func everywhere(t *testing.T, test func(t *testing.T, s *site)) {
 
 // searchFirst sets a PATH that the lab's hosts can follow too.
 func (s *site) searchFirst(dirs ...string) {
-	path := append(dirs, filepath.Dir(s.Binary), s.Dir, "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+	path := slices.Concat(dirs, []string{filepath.Dir(s.Binary), s.Dir, "/usr/sbin", "/usr/bin", "/sbin", "/bin"})
 	s.Env = append(s.Env, "PATH="+strings.Join(path, ":"), "VIRTUAL_ENV=", "CONDA_PREFIX=")
 }
 
@@ -143,8 +143,8 @@ func example(t *testing.T, name, heading, language string) string {
 	return code
 }
 
-func (s *site) awaitStates(want string) *snapshot.Run {
-	return s.Await("", func(run *snapshot.Run) bool { return states(run) == want })
+func (s *site) awaitStates(want string) {
+	s.Await("", func(run *snapshot.Run) bool { return states(run) == want })
 }
 
 func hosts(run *snapshot.Run) []string {

@@ -35,7 +35,7 @@ func TestASoftStepTimeoutOnlyWarns(t *testing.T) {
 }
 
 func TestAHardStepTimeoutSparesTheFirstStepAndFailsTheLateWorker(t *testing.T) {
-	everywhere(t, func(t *testing.T, s *site) {
+	everywhere(t, func(_ *testing.T, s *site) {
 		s.Script("task", `await go; if [ $RANK = 1 ]; then echo step 1/9; else echo step 9/9; fi; exec sleep 600`)
 		run := s.start("-f", s.Write("job.toml", "n = 2\ncommand = './task'\nstep_timeout = '300ms'\non_step_timeout = 'kill'"))
 		run.AwaitOutput("not finished a step in 300ms")
