@@ -4,6 +4,7 @@ package pmi
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,8 @@ const (
 type Server struct {
 	*roster.Roster
 	mapping func() string
+	// name must differ from job to job: MPICH 5 names its shared memory after it.
+	name string
 
 	mu     sync.Mutex
 	values map[string]string
@@ -40,6 +43,7 @@ func New(job roster.Job) *Server {
 	return &Server{
 		Roster:  roster.New(roster.PMI, job),
 		mapping: sync.OnceValue(func() string { return processMapping(job.Addresses) }),
+		name:    "ranktop_" + rand.Text(),
 		values:  map[string]string{},
 	}
 }
@@ -114,7 +118,7 @@ func (s *Server) answer(request map[string]string) (string, error) {
 	case "get_universe_size":
 		return fmt.Sprintf("cmd=universe_size size=%d", s.Size()), nil
 	case "get_my_kvsname":
-		return "cmd=my_kvsname kvsname=ranktop", nil
+		return "cmd=my_kvsname kvsname=" + s.name, nil
 	case "put":
 		return "cmd=put_result " + s.put(request["key"], request["value"]), nil
 	case "get":
