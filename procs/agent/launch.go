@@ -23,6 +23,9 @@ import (
 const (
 	// forkers start workers at once, since each waits until its child has exec'd.
 	forkers = 4
+	// Above manyWorkers, they are forked in batches that leave the others' descriptors behind.
+	manyWorkers = 128
+	batchSize   = 32
 	// libraryWatchers is how many workers stand for all in what they load.
 	libraryWatchers = 4
 	// maxTerminals keeps a large run within the host's limit of 4,096 for all users.
@@ -81,22 +84,17 @@ func (a *agent) start(s wire.Start) {
 
 func (a *agent) launchAll(workers []*worker) {
 	a.starting.Store(true)
+	size := 1
+	if len(workers) > manyWorkers {
+		size = batchSize
+	}
+	batches := slices.Collect(slices.Chunk(workers, size))
 	var next atomic.Int64
 	var forking sync.WaitGroup
 	for range min(forkers, len(workers)) {
 		forking.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(workers); i = int(next.Add(1)) - 1 {
-				w := workers[i]
-				if w.watchLibraries {
-					w.libraries = w.program.libraries()
-				}
-				if err := a.launch(w); err != nil {
-					failure := wire.Failure{}
-					if !errors.As(err, &failure) {
-						failure = cannotRun(w.Args[0], err)
-					}
-					a.link.Send(wire.Started{Ref: w.Ref, Failure: &failure})
-				}
+			for i := int(next.Add(1)) - 1; i < len(batches); i = int(next.Add(1)) - 1 {
+				a.launch(batches[i])
 			}
 		})
 	}
@@ -110,15 +108,45 @@ func (a *agent) launchAll(workers []*worker) {
 	}
 }
 
-func (a *agent) launch(w *worker) error {
-	if w.program.err != nil {
-		return w.program.err
+func (a *agent) launch(batch []*worker) {
+	failures, theirs := make([]error, len(batch)), make([][]uintptr, len(batch))
+	for i, w := range batch {
+		if w.watchLibraries {
+			w.libraries = w.program.libraries()
+		}
+		if failures[i] = w.program.err; failures[i] == nil {
+			theirs[i], failures[i] = w.open(w.wantsTerminal)
+		}
 	}
-	theirs, err := w.open(w.wantsTerminal)
-	if err != nil {
-		return err
+	forkAll := func() {
+		for i, w := range batch {
+			if failures[i] == nil {
+				failures[i] = a.fork(w, theirs[i])
+			}
+		}
 	}
-	defer closeAll(theirs)
+	if len(batch) > 1 {
+		family.WithOnly(slices.Concat(theirs...), forkAll)
+	} else {
+		forkAll()
+	}
+	for i, w := range batch {
+		closeAll(theirs[i])
+		if failures[i] == nil {
+			go a.follow(w, wire.Stdout)
+			go a.follow(w, wire.Stderr)
+			continue
+		}
+		w.close()
+		failure := wire.Failure{}
+		if !errors.As(failures[i], &failure) {
+			failure = cannotRun(w.Args[0], failures[i])
+		}
+		a.link.Send(wire.Started{Ref: w.Ref, Failure: &failure})
+	}
+}
+
+func (a *agent) fork(w *worker, theirs []uintptr) error {
 	child := family.Child{
 		Path: w.program.path, Args: w.Args, Files: theirs,
 		Env: append(w.environment(), fmt.Sprintf("%s=%s/%d", ledger.Marker, a.ID, w.ID)),
@@ -132,13 +160,7 @@ func (a *agent) launch(w *worker) error {
 		},
 		Exited: func(status syscall.WaitStatus) { a.exited(w, status) },
 	}
-	if err := machine.Pinned(w.Cores, func() error { return a.spawn(w, child) }); err != nil {
-		w.close()
-		return err
-	}
-	go a.follow(w, wire.Stdout)
-	go a.follow(w, wire.Stderr)
-	return nil
+	return machine.Pinned(w.Cores, func() error { return a.spawn(w, child) })
 }
 
 func (w *worker) environment() []string {

@@ -34,8 +34,9 @@ func (s *stdio) open(terminal bool) (theirs []uintptr, err error) {
 	if theirs, err = s.openPipes(); err != nil {
 		closeAll(theirs)
 		s.close()
+		return nil, err
 	}
-	return theirs, err
+	return theirs, nil
 }
 
 func (s *stdio) openPipes() (theirs []uintptr, err error) {

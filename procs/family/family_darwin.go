@@ -26,3 +26,6 @@ func collect(pid int) syscall.WaitStatus {
 	}
 	return lastStatus
 }
+
+// WithOnly only calls start.
+func WithOnly(_ []uintptr, start func()) { start() }

@@ -1,6 +1,9 @@
 package family
 
 import (
+	"math"
+	"runtime"
+	"slices"
 	"syscall"
 	"unsafe"
 
@@ -22,6 +25,38 @@ func nextZombie() (int, error) {
 		pid int32
 	}
 	return int((*childInfo)(unsafe.Pointer(&info)).pid), err
+}
+
+// ownDescriptors lie below this number, the Go runtime's among them.
+const ownDescriptors = 64
+
+// WithOnly calls start on a thread that has just these descriptors and the lowest few.
+//
+// Each child inherits a copy of every open descriptor and closes it at exec,
+// which makes starting thousands of workers quadratic. start must use no other
+// descriptor, and what it opens or closes stays its own.
+func WithOnly(fds []uintptr, start func()) {
+	fds = slices.Sorted(slices.Values(fds))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread() // for good, so that the thread and its table end with this goroutine
+		if unix.Gettid() == unix.Getpid() {
+			defer runtime.UnlockOSThread() // the main thread never ends, and /proc/self/fd is its table
+			start()
+			return
+		}
+		next := uint(ownDescriptors)
+		for _, fd := range append(fds, math.MaxUint32) {
+			// Before Linux 5.9 this fails, which only costs time.
+			if uint(fd) > next && unix.CloseRange(next, uint(fd)-1, unix.CLOSE_RANGE_UNSHARE) != nil {
+				break
+			}
+			next = max(next, uint(fd)+1)
+		}
+		start()
+	}()
+	<-done
 }
 
 func collect(pid int) (status syscall.WaitStatus) {
