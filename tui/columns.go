@@ -47,7 +47,7 @@ func (m *model) workerColumns() []column[*worker] {
 		{id: "cpu", title: "CPU", width: 4, need: 5, right: true, cell: cpuCell},
 		{id: "memory", title: "MEM", width: 5, need: 6, right: true, cell: func(w *worker) string { return size(w.Memory) }},
 		{id: "gpu", title: "GPU", width: widthIf(run.hasGPUs, 4), need: 4, right: true, cell: gpuCell},
-		{id: "vram", title: "VRAM", width: widthIf(run.hasGPUs, 5), need: 6, right: true, cell: func(w *worker) string { return size(gpuMemory(w)) }},
+		{id: "vram", title: "VRAM", width: widthIf(run.hasGPUs, 5), need: 4, right: true, cell: func(w *worker) string { return size(gpuMemory(w)) }},
 		{id: "attempt", title: "TRY", width: 3, need: attemptNeed, right: true, cell: func(w *worker) string { return nonZero(w.Attempt) }},
 		{id: "timeout", title: "TIMEOUT", width: widthIf(run.hasDeadlines, 12), need: 3, cell: func(w *worker) string { return countdown(w.Deadline, m.clock()) }},
 		{id: unsortable, title: "LAST LINE", width: 20, need: 12, grows: true, cell: run.lastLineCell},

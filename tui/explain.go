@@ -1,7 +1,10 @@
 package tui
 
 import (
+	"slices"
 	"strings"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"ranktop/supervisor/snapshot"
 )
@@ -50,7 +53,9 @@ func writeExplanation(m *model) (string, []string) {
 	}
 	s.add("evidence", each(v.Evidence, bare)...)
 	s.add("log", bare(v.Log))
-	s.section("last lines", each(v.LastLines, func(line string) string { return "  " + coloured(line) }))
+	s.section("last lines", slices.Concat(each(v.LastLines, func(line string) []string {
+		return hang("  ", strings.Split(ansi.Hardwrap(coloured(line), max(m.width-2, 1), true), "\n"))
+	})...))
 	if run.stuck() {
 		s.section("stacks", m.stackLines())
 	}

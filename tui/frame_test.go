@@ -133,3 +133,9 @@ func TestReadings(t *testing.T) {
 	require.Equal(t, []string{"0", "0.3100", "3", "12.50", "1235", "3.00e-04", "-1.20e+09"}, each([]float64{0, 0.31, 3, 12.5, 1234.6, 3e-4, -1.2e9}, reading))
 	require.Equal(t, []string{"0s", "59s", "1m01s", "1h00m", "2d01h"}, each([]time.Duration{-time.Second, 59 * time.Second, 61 * time.Second, time.Hour, 49 * time.Hour}, span))
 }
+
+func TestWideProgressBarKeepsItsNumbers(t *testing.T) {
+	bar := "train:  50%|" + strings.Repeat("█", 30) + spaces(30) + "| 20/40 [00:01<00:01]"
+	require.Equal(t, "train:  50%|█████     | 20/40 [00:01<00:01]", squeezeBar(bar, 43))
+	require.Equal(t, bar, squeezeBar(bar, 100))
+}

@@ -12,7 +12,7 @@ func keyHint(key, label string) string { return (bold + accent).on(key) + " " + 
 // favourites names the keys of most use in this view and at this moment, the best first.
 func (m *model) favourites() []string {
 	keys := map[viewID]string{
-		tableView:    "enter l / r R x d e s L > b +",
+		tableView:    "enter l / r x d R e s L > b +",
 		mapView:      "enter l e s r x d",
 		logView:      "n / f [ w t y o F J",
 		plotsView:    "right J S z",

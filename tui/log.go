@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
@@ -223,7 +224,8 @@ func printers(roles snapshot.Roles, line scrollback.Line) string {
 }
 
 func (l *logPane) lineRows(line scrollback.Line, lead string, width int) []string {
-	text, room := coloured(line.Text), max(width-widthOf(lead), 1)
+	room := max(width-widthOf(lead), 1)
+	text := squeezeBar(strings.TrimRight(coloured(line.Text), " "), room)
 	if l.pattern != nil && l.pattern.MatchString(ansi.Strip(text)) {
 		s := reverse
 		if l.page.Search.Found && l.page.Search.Match == line.Place {
@@ -235,4 +237,25 @@ func (l *logPane) lineRows(line scrollback.Line, lead string, width int) []strin
 		return []string{lead + clip(ansi.TruncateLeft(text, l.column, ""), room)}
 	}
 	return hang(lead, strings.Split(ansi.Hardwrap(text, room, true), "\n"))
+}
+
+var barPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%\|([ #0-9█-▏]+)\|`) })
+
+// squeezeBar shortens a tqdm bar that was drawn for a wider terminal, so that the numbers after it stay in view.
+func squeezeBar(line string, width int) string {
+	const leastCells = 5
+	excess := widthOf(line) - width
+	if excess <= 0 {
+		return line
+	}
+	at := barPattern().FindStringSubmatchIndex(line)
+	if at == nil {
+		return line
+	}
+	cells := []rune(line[at[2]:at[3]])
+	kept := make([]rune, min(max(len(cells)-excess, leastCells), len(cells)))
+	for i := range kept {
+		kept[i] = cells[(2*i+1)*len(cells)/(2*len(kept))]
+	}
+	return line[:at[2]] + string(kept) + line[at[3]:]
 }

@@ -16,7 +16,7 @@ import (
 	"ranktop/supervisor/snapshot"
 )
 
-// These measure the real binary on a pty: go test ./tui -run - -bench . -benchtime 100x
+// These measure the real binary on a pty: go test ./tui -run - -bench . -benchtime 60x
 
 func reportTimes(b *testing.B, times []time.Duration) {
 	slices.Sort(times)

@@ -177,7 +177,7 @@ func size(bytes int64) string {
 func reading(value float64) string {
 	if magnitude := math.Abs(value); magnitude != 0 && (magnitude < 1e-3 || magnitude >= 1e7) {
 		return strconv.FormatFloat(value, 'e', 2, 64)
-	} else if magnitude >= 0.01 && magnitude < 1 {
+	} else if magnitude > 0 && magnitude < 1 {
 		return strconv.FormatFloat(value, 'f', 4, 64)
 	} else if magnitude >= 1e3 || value == math.Trunc(value) {
 		return strconv.FormatFloat(value, 'f', 0, 64)

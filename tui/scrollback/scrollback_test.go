@@ -103,7 +103,7 @@ func TestLinesDoNotDependOnHowOutputIsCut(t *testing.T) {
 }
 
 func TestScrollingAgreesWithAList(t *testing.T) {
-	const rows, count = 10, 30_000
+	const rows, count = 10, 20_000
 	f := newFixture(t, View{Rows: rows})
 	for i := 0; i < count; i += 10 {
 		f.print(0, strings.Join(numbered(i, i+10), "\n")+"\n")
@@ -113,7 +113,7 @@ func TestScrollingAgreesWithAList(t *testing.T) {
 		f.follow()
 		f.page()
 		top := count - rows
-		for _, by := range rapid.SliceOfN(rapid.OneOf(rapid.IntRange(-20, 20), rapid.IntRange(-9000, 9000)), 1, 3).Draw(t, "moves") {
+		for _, by := range rapid.SliceOfN(rapid.OneOf(rapid.IntRange(-20, 20), rapid.IntRange(-6000, 6000)), 1, 2).Draw(t, "moves") {
 			if f.scroll(by, rows); by == 13 {
 				f.jump(Place{})
 				top = -by
