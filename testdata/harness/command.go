@@ -176,7 +176,7 @@ func (r Result) String() string {
 
 // clip keeps a flood out of a test's log.
 func clip(text string) string {
-	const end = 4000
+	const end = 1500
 	if len(text) <= 2*end {
 		return text
 	}

@@ -211,5 +211,5 @@ func Describe(run *snapshot.Run) string {
 	rest := *run
 	rest.Events = nil
 	text, _ := json.Marshal(rest) // it came from JSON
-	return fmt.Sprintf("%s\n%s", clip(string(text)), clip(Story(run)))
+	return fmt.Sprintf("%s\n%s", text[:min(len(text), 8000)], clip(Story(run)))
 }
