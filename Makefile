@@ -6,7 +6,7 @@ PACKAGES ?= ./... $(sort $(dir $(shell find ./testdata -name '*.go')))
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 RUNS ?= 1000
 
-.PHONY: build install test peers lint soak bench score picture
+.PHONY: build install test peers lint soak bench score picture dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X ranktop/tui/cli.release=$(VERSION)' -o bin/ranktop .
@@ -39,3 +39,6 @@ score: build
 
 picture: build
 	go run ./testdata/picture bin/ranktop docs/images
+
+dist:
+	go run ./testdata/dist $(ARGS)

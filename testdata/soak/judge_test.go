@@ -27,7 +27,17 @@ func (r *run) judge() {
 		r.OK("clean", name)
 	}
 	r.AwaitClean()
-	r.judgeLogs(last, unconfirmed)
+
+	logs := r.OK("logs", name).Stdout
+	r.judgeShown(logs)
+	switch succeeded := last.State == snapshot.RunSucceeded; {
+	case r.trains:
+		assert.True(r.T, !succeeded || json.Valid([]byte(r.Read("model.json"))), "the model is saved")
+	case succeeded && !unconfirmed:
+		r.judgeCounts(logs, last.Workers)
+	default:
+		r.judgeCounts(logs, nil)
+	}
 }
 
 // judgeEnding checks that there is one ending, the same for all who ask, and one that the story allows.
@@ -76,19 +86,11 @@ func (r *run) journalledEndings() []snapshot.RunState {
 	return endings
 }
 
-// judgeLogs checks that each worker's lines are stored in order with no gap, up
-// to the last that anybody was shown, and to the very last if the run succeeded.
-func (r *run) judgeLogs(last *snapshot.Run, unconfirmed bool) {
-	type source struct{ attempt, rank int }
-	next, ended, stored := map[source]int{}, map[source]bool{}, map[string]bool{}
-	for line := range strings.Lines(r.OK("logs", name).Stdout) {
-		var from source
-		var label, number int
-		_, err := fmt.Sscanf(line, "[%d] %d %d %d", &label, &from.attempt, &from.rank, &number)
-		require.NoError(r.T, err, "%q", line)
-		require.Equal(r.T, from.rank, label, "%q", line)
-		require.Equal(r.T, next[from], number, "%q", line)
-		next[from], ended[from], stored[line] = number+1, strings.HasSuffix(line, " end\n"), true
+// judgeShown checks that every line that anybody was shown is stored.
+func (r *run) judgeShown(logs string) {
+	stored := map[string]bool{}
+	for line := range strings.Lines(logs) {
+		stored[line] = true
 	}
 	for _, watcher := range r.watchers {
 		result := watcher.Wait()
@@ -99,9 +101,22 @@ func (r *run) judgeLogs(last *snapshot.Run, unconfirmed bool) {
 			}
 		}
 	}
-	if last.State == snapshot.RunSucceeded && !unconfirmed {
-		for _, w := range last.Workers {
-			assert.True(r.T, ended[source{w.Attempt, w.Rank}], "the last line of rank %d is lost", w.Rank)
-		}
+}
+
+// judgeCounts checks that each counter's lines are in order with no gap, and that those of whole have their last.
+func (r *run) judgeCounts(logs string, whole []snapshot.Worker) {
+	type source struct{ attempt, rank int }
+	next, ended := map[source]int{}, map[source]bool{}
+	for line := range strings.Lines(logs) {
+		var from source
+		var label, number int
+		_, err := fmt.Sscanf(line, "[%d] %d %d %d", &label, &from.attempt, &from.rank, &number)
+		require.NoError(r.T, err, "%q", line)
+		require.Equal(r.T, from.rank, label, "%q", line)
+		require.Equal(r.T, next[from], number, "%q", line)
+		next[from], ended[from] = number+1, strings.HasSuffix(line, " end\n")
+	}
+	for _, w := range whole {
+		assert.True(r.T, ended[source{w.Attempt, w.Rank}], "the last line of rank %d is lost", w.Rank)
 	}
 }

@@ -70,7 +70,7 @@ const name = "soak"
 func (r *run) folder() runs.Folder { return runs.Folder(filepath.Join(r.Home, "runs", name)) }
 
 func (s story) flags() []string {
-	flags := []string{"run", "--name", name, "--grace", "200ms", "-n", fmt.Sprint(s.workers)}
+	flags := []string{"--name", name, "--grace", "200ms", "-n", fmt.Sprint(s.workers)}
 	for _, option := range []struct {
 		on    bool
 		flags string
@@ -96,7 +96,11 @@ func (r *run) start() {
 		}
 		args = append(args, "--hostfile", r.Write("hosts", hosts.String()), "--via", fmt.Sprintf("%q %s {host}", self, linkCommand))
 	}
-	r.launcher = r.Start(append(args, r.Script("counter", counter))...)
+	if r.trains {
+		r.launcher = r.Start(append([]string{"demo", "--iterations", "10", "--model", "model.json"}, args...)...)
+	} else {
+		r.launcher = r.Start(slices.Concat([]string{"run"}, args, []string{r.Script("counter", counter)})...)
+	}
 	r.Await(name, func(run *snapshot.Run) bool {
 		return run.PID != 0 && (r.early || run.State != snapshot.RunStarting)
 	})
@@ -154,7 +158,7 @@ func (r *run) kindOf(p harness.Live) target {
 		return supervisor
 	}
 	return map[string]target{
-		r.Path("counter"): worker, "__agent": agent, "__keeper": keeper, "__supervise": supervisor,
+		r.Path("counter"): worker, "__demo": worker, "__agent": agent, "__keeper": keeper, "__supervise": supervisor,
 		linkCommand: connection, "__relay": connection, "logs": client, "wait": client,
 	}[p.Args[1]]
 }

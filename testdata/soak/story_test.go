@@ -50,7 +50,9 @@ type story struct {
 	// impatient gives a silent host up before a long freeze is over.
 	impatient bool
 	// early faults begin while the hosts still connect.
-	early  bool
+	early bool
+	// trains runs the demo, whose workers meet at the tracker, in place of counters.
+	trains bool
 	faults []fault
 }
 
@@ -67,6 +69,7 @@ func imagine(seed uint64) story {
 		return time.Duration(random.Int64N(int64(limit))).Round(time.Millisecond)
 	}
 	s := story{workers: 3 + random.IntN(4), hosts: random.IntN(4), detached: oneIn(2), restarts: !oneIn(3), alone: oneIn(4), impatient: oneIn(4), early: oneIn(4)}
+	s.trains = oneIn(4)
 	targets := []target{worker, worker, agent, keeper, client, supervisor}
 	if s.hosts > 0 {
 		targets = append(targets, connection, connection, connection)
@@ -96,7 +99,7 @@ func (s story) has(a action, targets ...target) bool {
 // mustSucceed reports whether nothing happens that may end the run.
 func (s story) mustSucceed() bool {
 	return !s.has(stop) && !s.has(kill, agent, keeper, supervisor) &&
-		(s.restarts || !s.has(kill, worker)) &&
+		(s.restarts && !s.trains || !s.has(kill, worker)) && // the demo's master is among its workers
 		(!s.early || !s.has(kill, connection)) &&
 		(!s.impatient || !s.has(freeze) && !s.has(kill, connection))
 }

@@ -125,18 +125,18 @@ func TestKeeperAndAgentSurviveAnEarlyWarning(t *testing.T) {
 	run.Wait().Exits(0)
 }
 
-func TestWorkersStartWithNoSignalIgnoredOrBlockedAndNoStrayDescriptor(t *testing.T) {
+func TestWorkersInheritNoSignalMaskOrDescriptorOfRanktops(t *testing.T) {
 	t.Parallel()
-	for _, mode := range []string{"--plain", "--detach"} {
-		t.Run(mode, func(t *testing.T) {
+	for name, mode := range modes {
+		t.Run(name, func(t *testing.T) {
 			h := parallel(t)
-			h.OK("run", mode, "grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status")
-			h.OK("wait")
-			assert.Equal(t, "SigBlk: 0000000000000000 SigIgn: 0000000000000000", strings.Join(strings.Fields(h.OK("logs", "--rank", "0").Stdout), " "))
-			h.OK("run", mode, "ls", "-1", "--color=never", "/proc/self/fd")
-			h.OK("wait")
-			byHand := h.Launch(h.Program("ls", "/proc/self/fd")).Wait().Stdout
-			assert.Subset(t, strings.Fields(byHand), strings.Fields(h.OK("logs", "--rank", "0").Stdout))
+			for _, command := range [][]string{{"grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"}, {"ls", "/proc/self/fd"}} {
+				byHand := h.Launch(h.Program(command[0], command[1:]...)).Wait().Exits(0).Stdout
+				h.OK(append([]string{"run", mode}, command...)...)
+				launched := h.OK("logs", "-f", "--rank", "0").Stdout
+				require.NotEmpty(t, launched)
+				assert.Subset(t, append(strings.Fields(byHand), "0000000000000000"), strings.Fields(launched))
+			}
 		})
 	}
 }
