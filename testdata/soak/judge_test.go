@@ -32,7 +32,7 @@ func (r *run) judge() {
 	r.judgeShown(logs)
 	switch succeeded := last.State == snapshot.RunSucceeded; {
 	case r.trains:
-		assert.True(r.T, !succeeded || json.Valid([]byte(r.Read("model.json"))), "the model is saved")
+		assert.True(r.T, !succeeded || r.Read("model") != "", "the model is saved")
 	case succeeded && !unconfirmed:
 		r.judgeCounts(logs, last.Workers)
 	default:

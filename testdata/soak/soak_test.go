@@ -97,7 +97,7 @@ func (r *run) start() {
 		args = append(args, "--hostfile", r.Write("hosts", hosts.String()), "--via", fmt.Sprintf("%q %s {host}", self, linkCommand))
 	}
 	if r.trains {
-		r.launcher = r.Start(append([]string{"demo", "--iterations", "10", "--model", "model.json"}, args...)...)
+		r.launcher = r.Start(append([]string{"demo", "--iterations", "10", "--model", "model"}, args...)...)
 	} else {
 		r.launcher = r.Start(slices.Concat([]string{"run"}, args, []string{r.Script("counter", counter)})...)
 	}

@@ -133,12 +133,12 @@ func TestMPIWorkersThatRunAloneFailTheRun(t *testing.T) {
 
 func TestTheDemoTrainsTheSameModelThroughAKilledWorker(t *testing.T) {
 	h := parallel(t)
-	h.OK("demo", "--iterations", "30", "--pace", "0", "--model", "calm.json")
+	h.OK("demo", "--iterations", "30", "--pace", "0", "--model", "calm")
 	assert.Equal(t, "rabit", h.Status("").Tracker.Protocol)
-	process := h.Start("demo", "--name", "shaken", "--iterations", "30", "--model", "shaken.json")
+	process := h.Start("demo", "--name", "shaken", "--iterations", "30", "--model", "shaken")
 	process.AwaitOutput("[2] ")
 	h.Kill(syscall.SIGKILL, h.AwaitRunning("shaken").Workers[2].PID)
 	process.Wait().Exits(0).Says("rank 2", "restarting it")
-	require.NotEmpty(t, h.Read("calm.json"))
-	assert.Equal(t, h.Read("calm.json"), h.Read("shaken.json"))
+	require.NotEmpty(t, h.Read("calm"))
+	assert.Equal(t, h.Read("calm"), h.Read("shaken"))
 }

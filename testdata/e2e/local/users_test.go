@@ -71,7 +71,7 @@ time.sleep(600)
 	h.OK("stop")
 	modelOf(t, h.OK("logs"), 2)
 	assert.Equal(t, h.Home, filepath.Dir(filepath.Dir(h.Status("").Folder)))
-	h.OK("demo", "--iterations", "5", "--model", "model.json")
+	h.OK("demo", "--iterations", "5", "--model", "model")
 }
 
 func TestAReadOnlyHomeIsNamedAndStillRead(t *testing.T) {
