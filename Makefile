@@ -35,6 +35,7 @@ bench: build
 	go run ./testdata/bench -binary bin/ranktop $(ARGS)
 
 score: build
+	@testdata/bin/install-peers --score || true
 	go run ./testdata/score bin/ranktop $(ARGS)
 
 picture: build
