@@ -45,7 +45,7 @@ func keyTable() []keyGroup {
 			{"f", withLog, "follow", "hold the log, or follow it again", does((*model).toggleFollow), nil, "logs -f"},
 			{"[ ]", withLog, "attempt", "show an earlier attempt, or a later one; after the last, all", stepAttempt, oneAttempt, "logs --attempt N"},
 			{"w", withLog, "wrap", "wrap long lines", toggles(func(m *model) *bool { return &m.log.wrapped }), nil, ""},
-			{"t", withLog, "times", "show when each line came", toggles(func(m *model) *bool { return &m.log.timed }), nil, ""},
+			{"t", withLog, "times", "show when each line came", toggles(func(m *model) *bool { return &m.log.timed }), nil, "logs -t"},
 			{"F", logView, "fold", "fold equal lines of several ranks into one, or not", toggles(func(m *model) *bool { return &m.log.unfolded }), notMerged, ""},
 			{"z", withLog, "zoom", "zoom: give the log the whole screen, or go back", does((*model).toggleZoom), nil, ""},
 			{"y", withLog, "copy", "copy the lines on the screen, and show the log's path", does((*model).copyLog), nil, ""},

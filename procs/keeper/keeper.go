@@ -63,8 +63,29 @@ func Main(words []string) error {
 		default:
 		}
 	})
-	exited := make(chan struct{})
-	agent, err := startAgent(kin, args, words, func(syscall.WaitStatus) { close(exited) })
+	book, err := ledger.Create(args.ID)
+	if err != nil {
+		if book, err = os.Open(os.DevNull); err != nil {
+			return err
+		}
+	}
+	defer book.Close()
+	lifeline, held, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	defer lifeline.Close()
+	self, err := Self()
+	if err != nil {
+		return err
+	}
+	agent, exited := 0, make(chan struct{})
+	err = kin.Start(family.Child{
+		Path: self, Args: append([]string{os.Args[0], AgentCommand}, words...), Env: os.Environ(),
+		Files:   []uintptr{0, 1, 2, LifelineFD: lifeline.Fd(), LedgerFD: book.Fd()},
+		Started: func(pid int) { agent = pid }, Exited: func(syscall.WaitStatus) { close(exited) },
+	})
 	if err != nil {
 		return fmt.Errorf("cannot start the agent: %w", err)
 	}
@@ -86,34 +107,6 @@ func Main(words []string) error {
 	ledger.Remove(args.ID)
 	return nil
 }
-
-func startAgent(kin *family.Family, args Args, words []string, exited func(syscall.WaitStatus)) (agent int, err error) {
-	self, err := Self()
-	if err != nil {
-		return 0, err
-	}
-	book, err := ledger.Create(args.ID)
-	if err != nil {
-		if book, err = os.Open(os.DevNull); err != nil {
-			return 0, err
-		}
-	}
-	lifeline, held, err := os.Pipe()
-	if err != nil {
-		return 0, err
-	}
-	defer lifeline.Close()
-	heldForLife = []*os.File{book, held}
-	err = kin.Start(family.Child{
-		Path: self, Args: append([]string{os.Args[0], AgentCommand}, words...), Env: os.Environ(),
-		Files:   []uintptr{0, 1, 2, LifelineFD: lifeline.Fd(), LedgerFD: book.Fd()},
-		Started: func(pid int) { agent = pid }, Exited: exited,
-	})
-	return agent, err
-}
-
-// heldForLife keeps the garbage collector from closing these files.
-var heldForLife []*os.File
 
 // Self returns a path that runs this very program, even after an upgrade has replaced its file.
 func Self() (string, error) {

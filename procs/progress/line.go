@@ -144,7 +144,11 @@ func (l *line) readBar(text string) string {
 		if step, ok := parseCount(done); ok && done != count {
 			total, _ := parseCount(all)
 			l.offer(bar, step, total)
-			return text[:open-len(count)] + " " + text[from+len(clock):]
+			label := text[:open-len(count)]
+			if percent := strings.Index(label, "%|"); percent >= 0 {
+				label = strings.TrimRight(label[:percent], "0123456789")
+			}
+			return label + "; " + text[from+len(clock):]
 		}
 	}
 }

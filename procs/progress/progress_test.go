@@ -37,6 +37,7 @@ func TestLines(t *testing.T) {
 		"step 7 loss nan":                                               "7/- [] loss",
 		"\x1b[32mstep\x1b[0m 7 \x1b[1mloss=2\x1b[0m":                    "7/- [loss:2]",
 		"Epoch 1:  12%|█▏ | 12/100 [00:01<00:09,  9.1it/s, loss=0.31]":  "12/100 [loss:0.31]",
+		"train:  50%|█▏ | 5/10 [00:01<00:01,  9.1it/s]":                 "5/10 []",
 		"12it [00:01,  9.10it/s]":                                       "12/- []",
 		"[4]\ttrain-logloss:0.56766\teval-auc:0.7":                      "4/- [eval-auc:0.7 train-logloss:0.56766]",
 		"[10]\tvalid_0's l2: 0.25":                                      "10/- [valid_0-l2:0.25]",
@@ -64,6 +65,7 @@ func TestABarCountsBeforeItsLineEnds(t *testing.T) {
 func TestTheFinerCounterWins(t *testing.T) {
 	require.Equal(t, "2/- [acc:0.5]", summary("step 1\nstep 2\nepoch 7/9 acc 0.5\n"))
 	require.Equal(t, "2/2 [a:1]", summary("step 1/2\n[0]\ta:1\nstep 2/2\n[1]\ta:1\n"))
+	require.Equal(t, "20/40 []", summary("| 2/3 [00:01<00:09]\n| 20/40 [00:01<00:09]\n| 2/3 [00:02<00:09]\n"))
 	require.Equal(t, "3/9 []", summary("resuming from step 500\n| 3/9 [00:01<00:09]\n"))
 	require.Equal(t, "1/5 []", summary("@ranktop total=5\n@ranktop step=1\nstep 8/9\nstep 9/9\n"))
 }

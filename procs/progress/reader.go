@@ -16,6 +16,7 @@ const (
 	// Past bytesPerSecond, only marked lines and the end of each piece are read.
 	bytesPerSecond = 64 << 10
 	floodTailBytes = 256
+	maxBars        = 16
 	maxPoints      = 256
 )
 
@@ -44,6 +45,7 @@ type Reader struct {
 	metrics    map[string]float64
 	source     source
 	sightings  [marked + 1]int
+	bars       map[int64]int64 // the last count of each, by its total
 	budget     int
 	refilled   time.Time
 }
@@ -108,6 +110,15 @@ func (r *Reader) read(now time.Time, text string) {
 	}
 	// One sighting may be "resuming from step 500", which must not outrank a live bar.
 	counts := l.source != noStep && (l.source >= r.source || r.sightings[r.source] < 2 && r.source != marked)
+	if l.source == bar && l.total > 0 {
+		// An outer bar is drawn again when an inner one closes, which is no step.
+		if step, known := r.bars[l.total]; known && step == l.step {
+			counts = false
+		} else if r.bars == nil || len(r.bars) >= maxBars {
+			r.bars = map[int64]int64{}
+		}
+		r.bars[l.total] = l.step
+	}
 	if counts {
 		if l.source != r.source {
 			r.source = l.source
@@ -137,7 +148,8 @@ func (r *Reader) addPoint(now time.Time) {
 		}
 		points = points[:maxPoints/2]
 	}
-	r.report.Points = append(points, Point{At: now, Step: *r.report.Step})
+	points = append(points, Point{At: now, Step: *r.report.Step})
+	r.report.Points = points
 }
 
 func (r *Reader) record(now time.Time, m metric) {

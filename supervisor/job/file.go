@@ -75,7 +75,7 @@ type fileReader struct {
 func (r *fileReader) lineOf(key string, after int) int {
 	for i := after; i < len(r.lines); i++ {
 		rest, found := strings.CutPrefix(strings.TrimLeft(r.lines[i], " \t[\"'"), key)
-		if rest = strings.TrimLeft(rest, " \t\"'"); found && rest != "" && strings.Contains("=].", rest[:1]) {
+		if rest = strings.TrimLeft(rest, " \t\"'"); found && strings.IndexAny(rest, "=].") == 0 {
 			return i + 1
 		}
 	}

@@ -1,11 +1,14 @@
 package job
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
 
-// Self, as a command's first word, stands for ranktop's own binary on each host.
+// Self stands for ranktop's own binary on each host, as a command's first word.
 const Self = "{ranktop}"
 
-// Python, as a command's first word, stands for the active Python.
+// Python stands for the active Python, as a command's first word.
 const Python = "{python}"
 
 const shell = "/bin/sh"
@@ -28,7 +31,7 @@ func IsShell(command []string) bool {
 // Quote makes text one word for a POSIX shell.
 func Quote(text string) string {
 	special := func(r rune) bool {
-		return !('a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("%+,-./:=@_{}", r))
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("%+,-./:=@_{}", r)
 	}
 	if text != "" && !strings.ContainsFunc(text, special) {
 		return text

@@ -146,7 +146,7 @@ func (s *Spec) Flags(f *pflag.FlagSet) {
 	f.StringArrayVar(&s.Files, "file", nil, "ship `PATH[#NAME]` to a working folder on every host; repeatable")
 	f.Var((*Ports)(&s.TrackerPorts), "tracker-port", "the tracker's `PORT`, or a range P-Q (default: any free)")
 
-	s.Resources.flags(f)
+	s.resourceFlags(f)
 	f.IntVar(&s.Servers, "servers", 0, "add `N` parameter servers")
 	f.StringVar(&s.Master, "master", "", "a `COMMAND` that starts when the workers are ready, and whose end ends the run")
 	f.Var(readyChoice(&s.Ready), "ready", "`WHEN` a worker is ready: started, listening or joined (default: the framework's)")
@@ -173,7 +173,7 @@ func (s *Spec) Flags(f *pflag.FlagSet) {
 	}
 }
 
-func (r *Resources) flags(f *pflag.FlagSet) {
+func (r *Resources) resourceFlags(f *pflag.FlagSet) {
 	f.IntVar(&r.Cores, "cores", 0, "pin each worker to `N` cores of its own")
 	f.Var(&r.Memory, "memory", "end the run when a worker uses more than `SIZE`, such as 8G")
 	f.StringVar(&r.GPUs, "gpus", "", "a count of GPUs per worker, or a `LIST` of devices such as 4,6")
@@ -186,7 +186,7 @@ func (r *RoleSpec) flags(f *pflag.FlagSet) {
 	f.Var(readyChoice(&r.Ready), "ready", "")
 	f.BoolVar(&r.Service, "service", false, "")
 	f.BoolVar(&r.Joins, "joins", false, "")
-	r.Resources.flags(f)
+	r.resourceFlags(f)
 }
 
 func readyChoice(value *string) *Choice {

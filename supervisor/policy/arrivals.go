@@ -120,7 +120,7 @@ func (r *Run) awaited() ([]*worker, string) {
 	}
 	t := r.current.tracker
 	if r.joining() || t != nil && t.Joined == 0 && r.plan.Cast[0].Ready == framework.Joined {
-		missing := r.those(func(w *worker) bool { return w.role.Member && !w.Joined && !(w.isEmpty() && w.life >= exited) })
+		missing := r.those(func(w *worker) bool { return w.role.Member && !w.Joined && (!w.isEmpty() || w.life < exited) })
 		return missing, fmt.Sprintf("%d of %d joined, waiting for %s", t.Joined, t.Size, r.label(missing...))
 	}
 	early := r.those(func(w *worker) bool { return !w.role.Late() })

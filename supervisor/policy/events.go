@@ -37,14 +37,14 @@ type HostUp struct {
 	Welcome wire.Welcome
 }
 
-// HostSilent says that a host has not been heard for a while, and HostHeard that it has again.
-type (
-	HostSilent struct {
-		Host int
-		For  time.Duration
-	}
-	HostHeard struct{ Host int }
-)
+// HostSilent says that a host has not been heard for a while.
+type HostSilent struct {
+	Host int
+	For  time.Duration
+}
+
+// HostHeard says that a silent host has been heard again.
+type HostHeard struct{ Host int }
 
 // HostDown says that a host could not be reached, or that its agent has ended
 // and left nothing behind.

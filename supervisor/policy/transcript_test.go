@@ -53,7 +53,7 @@ func (s *story) showEvents() {
 	run := snapshot.Run{Events: s.run.events}
 	now := s.now
 	for _, event := range run.EventsAfter(s.told) {
-		if s.now = event.At; event.Level != snapshot.Detail {
+		if s.now = event.At; event.Level != snapshot.Detail && !event.Closing {
 			s.say("%q", event.Text)
 		}
 	}

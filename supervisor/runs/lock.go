@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -65,6 +66,11 @@ func (f Folder) Stored() (*snapshot.Run, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if v := run.Verdict; v != nil { // the folder may have been renamed or moved
+		if within, found := strings.CutPrefix(v.Log, run.Folder+"/"); found {
+			v.Log = f.Path(within)
+		}
 	}
 	run.Name, run.Folder = f.Name(), string(f)
 	run.State = cmp.Or(run.State, snapshot.RunStarting)

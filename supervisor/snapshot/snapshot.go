@@ -142,6 +142,8 @@ type Event struct {
 	Level   Level     `json:"level"`
 	Attempt int       `json:"attempt"`
 	Text    string    `json:"text"`
+	// Closing marks the failure that ends the run, which its summary repeats.
+	Closing bool `json:"closing,omitempty"`
 }
 
 // MaxEvents bounds the events that a snapshot holds. The journal has them all.

@@ -23,12 +23,12 @@ import (
 )
 
 // request makes a request of a run that has to be live.
-func request(folder runs.Folder, r control.Request) (control.Reply, error) {
-	reply, err := control.Do(folder, r)
+func request(folder runs.Folder, r control.Request) error {
+	_, err := control.Do(folder, r)
 	if errors.Is(err, control.ErrEnded) {
-		return reply, fmt.Errorf("run %s has ended", folder.Name())
+		return fmt.Errorf("run %s has ended", folder.Name())
 	}
-	return reply, err
+	return err
 }
 
 // awaitEnd returns a run's last snapshot once its supervisor has let go. tell hears each one before.
@@ -108,8 +108,7 @@ func restartCommand() *cobra.Command {
 			return err
 		}
 		if id != control.AllWorkers || folder.Live() {
-			_, err = request(folder, control.Request{Op: control.Restart, Worker: id})
-			return err
+			return request(folder, control.Request{Op: control.Restart, Worker: id})
 		}
 		if err := again(folder); err != nil {
 			return err
@@ -168,7 +167,7 @@ func signalCommand() *cobra.Command {
 		}
 		id, err := worker.of(folder)
 		if err == nil {
-			_, err = request(folder, control.Request{Op: control.Signal, Worker: id, Signal: name})
+			err = request(folder, control.Request{Op: control.Signal, Worker: id, Signal: name})
 		}
 		return err
 	})
@@ -187,7 +186,7 @@ func extendCommand() *cobra.Command {
 		}
 		id, err := worker.of(folder)
 		if err == nil {
-			_, err = request(folder, control.Request{Op: control.Extend, Worker: id, By: by})
+			err = request(folder, control.Request{Op: control.Extend, Worker: id, By: by})
 		}
 		return err
 	})
@@ -199,8 +198,7 @@ func hostCommand(op control.Op, short string) *cobra.Command {
 	return withOperand(&cobra.Command{
 		Use: string(op) + " [RUN] HOST", Short: short, Example: "  ranktop " + string(op) + " lab3", ValidArgsFunction: completeRunHosts,
 	}, func(folder runs.Folder, host string) error {
-		_, err := request(folder, control.Request{Op: op, Host: host})
-		return err
+		return request(folder, control.Request{Op: op, Host: host})
 	})
 }
 

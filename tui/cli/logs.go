@@ -15,10 +15,10 @@ import (
 )
 
 type logChoice struct {
-	worker  workerFlags
-	attempt int
-	follow  bool
-	events  bool // ranktop's own lines too
+	worker          workerFlags
+	attempt         int
+	follow, stamped bool
+	events          bool // ranktop's own lines too
 }
 
 func logsCommand() *cobra.Command {
@@ -35,6 +35,7 @@ func logsCommand() *cobra.Command {
 	choice.worker.declare(command, "print only this `RANK`")
 	command.Flags().IntVar(&choice.attempt, "attempt", 0, "print only attempt `N` (default: all, in order)")
 	command.Flags().BoolVarP(&choice.follow, "follow", "f", false, "go on until the run ends")
+	command.Flags().BoolVarP(&choice.stamped, "timestamps", "t", false, "start each line with its time")
 	return command
 }
 
@@ -54,12 +55,13 @@ func printLogs(folder runs.Folder, choice logChoice) (*snapshot.Run, error) {
 		prefixes = nil
 	}
 	printer := plain.NewPrinter(os.Stdout, os.Stderr, prefixes)
+	printer.Stamped = choice.stamped
 	defer printer.Close(nil)
 	defer printer.Flush(nil)
 	files := map[logs.Stream]*os.File{logs.Stdout: os.Stdout, logs.Stderr: os.Stderr, logs.Tracker: os.Stdout}
 	raw := map[logs.Stream]bool{}
 	for stream, file := range files {
-		raw[stream] = prefixes == nil && !isTerminal(file)
+		raw[stream] = prefixes == nil && !choice.stamped && !isTerminal(file)
 	}
 
 	reader := logs.NewReader(logs.Store{Folder: folder, Roles: run.Roles})

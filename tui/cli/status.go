@@ -19,7 +19,6 @@ import (
 
 	"ranktop/supervisor/control"
 	"ranktop/supervisor/job"
-	"ranktop/supervisor/ranks"
 	"ranktop/supervisor/runs"
 	"ranktop/supervisor/snapshot"
 	"ranktop/tui/plain"
@@ -214,50 +213,6 @@ func printStatus(out io.Writer, run *snapshot.Run) error {
 	return nil
 }
 
-// printPlacement is --dry-run.
-func printPlacement(out io.Writer, plan *job.Plan) error {
-	seats, err := plan.Place(plan.AllMachines(), nil)
-	if err != nil {
-		return err
-	}
-	roles := plan.Roster()
-	held := map[int][]int{}
-	for _, seat := range seats {
-		held[seat.Machine] = append(held[seat.Machine], seat.ID)
-	}
-	rows := [][]string{{"HOST", "SLOTS", "WORKERS"}}
-	for i, machine := range plan.Machines {
-		rows = append(rows, []string{machine.Label(), strconv.Itoa(machine.Seats), cmp.Or(roles.Label(held[i]...), "spare")})
-	}
-	if err := printTable(out, rows); err != nil {
-		return err
-	}
-	lines := []string{""}
-	for i, role := range roles {
-		command := job.QuoteAll(role.Command)
-		if job.IsScript(plan.Cast[i].Command) && !job.IsShell(role.Command) {
-			command = plan.Environment.Python + " " + strings.TrimPrefix(command, job.Python+" ")
-		}
-		lines = append(lines, fmt.Sprintf("%s: %s", role.Name, command))
-	}
-	folder := plan.Folder
-	if len(plan.Files) > 0 && plan.Workdir == "" {
-		folder = "a new one on each host"
-	}
-	if len(plan.Files) > 0 {
-		folder += ", with " + job.QuoteAll(plan.Files)
-	}
-	lines = append(lines, "folder: "+folder, "framework: "+plan.Framework)
-	if plan.Remote() {
-		lines = append(lines, "forwarded: "+cmp.Or(strings.Join(plan.Environment.Names(), " "), "nothing"))
-		if prefix := plan.Environment.PathPrefix; len(prefix) > 0 {
-			lines = append(lines, "first in PATH: "+strings.Join(prefix, ":"))
-		}
-	}
-	printLines(out, lines...)
-	return nil
-}
-
 func eventsCommand() *cobra.Command {
 	return onRun(&cobra.Command{
 		Use: "events [RUN]", Short: "Print a run's timeline", Example: "  ranktop events",
@@ -276,62 +231,5 @@ func timeline(run *snapshot.Run) []string {
 	for _, event := range run.Events {
 		lines = append(lines, fmt.Sprintf("%s  %-7s  %s", event.At.Local().Format("2006-01-02 15:04:05.000"), event.Level, event.Text))
 	}
-	return lines
-}
-
-func describeCommand() *cobra.Command {
-	var worker workerFlags
-	command := onRun(&cobra.Command{
-		Use: "describe [RUN] --rank R", Short: "Show one worker's command, environment, processes and attempts",
-		Example: "  ranktop describe --rank 2",
-	}, chooseRun, func(folder runs.Folder) error {
-		run, id, err := worker.one(folder)
-		if err != nil {
-			return err
-		}
-		w := run.Worker(id)
-		if w == nil {
-			return fmt.Errorf("attempt %d has no %s", run.Attempt, run.Roles.Label(id))
-		}
-		role, _ := run.Roles.Locate(id)
-		details := &control.Details{Command: role.Command, Workdir: run.Workdir}
-		if reply, err := control.Do(folder, control.Request{Op: control.Describe, Worker: id}); err == nil {
-			details = reply.Details
-		}
-		printLines(os.Stdout, description(run, w, details)...)
-		return nil
-	})
-	worker.declare(command, "the `RANK` to describe (default: the verdict's culprit)")
-	return command
-}
-
-func description(run *snapshot.Run, w *snapshot.Worker, details *control.Details) []string {
-	lines := []string{strings.TrimSpace(fmt.Sprintf("%s on %s: %s  %s", run.Roles.Label(w.ID), w.Host, w.State, w.Note))}
-	section := func(title string, items ...string) {
-		if items = slices.DeleteFunc(items, func(item string) bool { return item == "" }); len(items) > 0 {
-			lines = append(lines, title)
-			for _, item := range items {
-				lines = append(lines, "  "+item)
-			}
-		}
-	}
-	var processes, timeouts, attempts []string
-	for _, p := range details.Processes {
-		processes = append(processes, fmt.Sprintf("%s%d %s", strings.Repeat("  ", p.Depth), p.PID, p.Command))
-	}
-	for _, d := range details.Deadlines {
-		timeouts = append(timeouts, countdown(&d))
-	}
-	for _, a := range w.Earlier {
-		attempts = append(attempts, fmt.Sprintf("%d on %s: %s after %s  %s", a.Number, a.Host, a.State, job.FormatDuration(a.Ended.Sub(a.Started)), a.Reason))
-	}
-	section("command", job.QuoteAll(details.Command), "in "+details.Workdir)
-	section("processes", processes...)
-	section("ports", fmt.Sprintf("reserved %d, listening on %s", w.Port, cmp.Or(ranks.Format(w.Ports), "none")))
-	section("cores", ranks.Format(w.Cores))
-	section("tracker", details.Links...)
-	section("timeouts", timeouts...)
-	section("earlier attempts", attempts...)
-	section("environment", details.Environment...)
 	return lines
 }

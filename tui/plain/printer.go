@@ -29,6 +29,8 @@ const (
 
 // Printer writes whole lines, however they arrive. It is safe for concurrent use.
 type Printer struct {
+	// Stamped starts each line with the time at which its end came. Set it before the first output.
+	Stamped bool
 	// prefix gives the start of a worker's lines.
 	prefix  func(worker int) string
 	outputs [2]output // stdout and stderr
@@ -97,6 +99,9 @@ func (p *Printer) Output(from logs.Source, at time.Time, data []byte, hurry <-ch
 	if s == nil {
 		s = &source{prefix: p.prefix(from.Worker)}
 		p.sources[from] = s
+	}
+	if p.Stamped && !at.IsZero() {
+		s.prefix = at.Local().Format("2006-01-02 15:04:05.000 ") + p.prefix(from.Worker)
 	}
 	buffer := buffers.Get().(*[]byte)
 	lines, ended := (*buffer)[:0], len(data) == 0

@@ -96,7 +96,7 @@ func Elapsed(run *snapshot.Run) time.Duration {
 func Events(run *snapshot.Run, seq int) []string {
 	var lines []string
 	for _, event := range run.EventsAfter(seq) {
-		if event.Level != snapshot.Detail {
+		if event.Level != snapshot.Detail && !event.Closing {
 			lines = append(lines, event.Text)
 		}
 	}

@@ -26,6 +26,7 @@ func TestAReportHasTheFailureAndNoSecret(t *testing.T) {
 	require.Contains(t, all, "logging in with <hidden> and <hidden>")
 	require.NotContains(t, all, "swordfish")
 
+	require.Regexp(t, `^20\d\d-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} logging in`, h.OK("logs", "--rank", "1", "-t").Stderr)
 	holders := h.Launch(h.Program("grep", "-rl", "swordfish", h.Home)).Wait().Stdout
 	for file := range strings.Lines(holders) {
 		require.Contains(t, file, "/logs/", "only a worker's own bytes may hold its secrets")
