@@ -34,8 +34,7 @@ soak:
 bench: build
 	go run ./testdata/bench -binary bin/ranktop $(ARGS)
 
-score: build
-	@testdata/bin/install-peers --score || true
+score: build peers
 	go run ./testdata/score bin/ranktop $(ARGS)
 
 picture: build

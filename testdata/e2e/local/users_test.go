@@ -46,11 +46,11 @@ func unprivileged(t *testing.T) *harness.Harness {
 }
 
 // copyJob puts a real job where another user can read it.
-func copyJob(t *testing.T, h *harness.Harness, name string) string {
+func copyJob(t *testing.T, h *harness.Harness, name string) {
 	t.Helper()
 	text, err := os.ReadFile(realJob(name))
 	require.NoError(t, err)
-	return h.Write(name, string(text))
+	h.Write(name, string(text))
 }
 
 func TestAnOrdinaryUserTrainsInspectsAndStops(t *testing.T) {
