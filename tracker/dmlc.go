@@ -45,7 +45,15 @@ func (t *Tracker) speakDMLC(conn net.Conn) (Protocol, error) {
 	case dmlc.Error:
 		ranks.Tell(Failed, request.Rank, strings.TrimSpace("signalled an error to XGBoost's tracker "+strings.TrimSpace(request.Text)), request.Code)
 	case dmlc.Shutdown:
+		if protocol == Rabit {
+			t.rabit.Finish(request.Rank)
+		}
 		ranks.Leave(request.Rank)
+	case dmlc.Enlist:
+		turn.pass()
+		return protocol, t.rabit.Enlist(c)
+	case dmlc.Admit:
+		return protocol, t.rabit.Admit(c, request.Rank)
 	case dmlc.Start, dmlc.Recover:
 		turn.pass()
 		if protocol == Rabit {

@@ -89,3 +89,21 @@ func TestTheOthersKeepRunningWhileWorkersAreReplaced(t *testing.T) {
 		})
 	}
 }
+
+func TestALatecomerEntersAtTheGroupsIteration(t *testing.T) {
+	j := newJob(t, shape{workers: 2, master: true}, options(t, "--min-workers=1", "--iterations=100000", "--pace=10ms"))
+	j.start(1)
+	j.start(2)
+	j.awaitOutput(2, "step 3/")
+	j.start(0)
+	j.awaitOutput(0, "step ")
+	assert.NotContains(t, j.ranks[0].printed(), "step 2/")
+}
+
+func TestAWorkerRestartedAfterTheEndSucceeds(t *testing.T) {
+	j := newJob(t, shape{workers: 2, master: true, restarts: true}, options(t, "--iterations=1")).startAll()
+	j.result()
+	j.start(1)
+	require.NoError(t, j.awaitExit(1))
+	assert.Contains(t, j.ranks[1].printed(), "training has already finished")
+}

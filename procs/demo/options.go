@@ -31,6 +31,7 @@ func (o *Options) Flags(flags *pflag.FlagSet) {
 	flags.Float64Var(&o.L2, "l2", 1e-4, "the `STRENGTH` of L2 regularisation")
 	flags.StringVar(&o.Model, "model", "", "save the model to `FILE` instead of a new temporary file")
 	flags.DurationVar(&o.Pace, "pace", 100*time.Millisecond, "the least `TIME` that an iteration takes; 0 for full speed")
+	flags.IntVar(&o.MinWorkers, "min-workers", 0, "start once `N` workers have joined, and let the rest enter later")
 	flags.BoolVar(&o.Hang, "hang", false, "make one rank hang after 30 iterations, to see it diagnosed")
 }
 

@@ -23,7 +23,8 @@ const (
 // Command is what a request asks for.
 type Command int
 
-// The commands. None is a request that its client abandoned.
+// The commands. None is a request that its client abandoned. Enlist and Admit
+// are ranktop's additions to classic Rabit.
 const (
 	None Command = iota
 	Start
@@ -31,6 +32,8 @@ const (
 	Print
 	Shutdown
 	Error
+	Enlist
+	Admit
 )
 
 // Request is all that a client sends before it needs an answer.

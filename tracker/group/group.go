@@ -102,7 +102,7 @@ func (g *Group) CanRejoin(err error) bool {
 // returning from [Join], so all must next agree on where to resume.
 func (g *Group) Rejoin(ctx context.Context) error {
 	if g.tree != nil {
-		g.tree.abandon(lost(g.rank))
+		_ = g.tree.abandon(lost(g.rank))
 	}
 	for {
 		tree, err := g.rendezvous.connect(ctx)
@@ -149,6 +149,6 @@ func (g *Group) Finish(ctx context.Context) error {
 
 // Close leaves the group. To members that are still at work, this one is lost.
 func (g *Group) Close() {
-	g.tree.fail(errClosed)
+	_ = g.tree.fail(errClosed)
 	g.rendezvous.close()
 }

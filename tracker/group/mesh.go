@@ -14,9 +14,9 @@ const (
 	// A recovering member asks the tracker again while a link is missing, as
 	// the neighbour that was told to dial it may have died first.
 	firstPatience = 200 * time.Millisecond
-	lastPatience  = 2 * time.Second
+	lastPatience  = time.Second
 	// maxTries bounds the tries of one command, and the failed dials of one address.
-	maxTries = 5
+	maxTries = 3
 	// strangerTimeout is how long a caller has to prove that it is a member.
 	strangerTimeout = 5 * time.Minute
 	acceptPause     = 50 * time.Millisecond
@@ -155,11 +155,6 @@ func (m *mesh) connect(ctx context.Context) (*tree, error) {
 
 // assign asks the tracker for this member's place and starts to dial.
 func (m *mesh) assign(ctx context.Context, f *formation) error {
-	if m.config.MinWorkers > 0 {
-		if err := m.ask(ctx, "enlist", func(r *request) { m.size = r.enlist(m.config) }); err != nil {
-			return err
-		}
-	}
 	command := "recover"
 	if m.rank == unknown {
 		command = "start"
@@ -169,7 +164,15 @@ func (m *mesh) assign(ctx context.Context, f *formation) error {
 		return ok && int(l.purpose.Members) == members
 	}
 	port := m.listener.Addr().(*net.TCPAddr).Port
-	if err := m.ask(ctx, command, func(r *request) { f.assignment = r.negotiate(port, linked) }); err != nil {
+	err := persist(func() error {
+		if m.config.Recover || m.config.MinWorkers > 0 {
+			if err := m.ask(ctx, "enlist", func(r *request) { m.size = r.enlist(m.config) }); err != nil {
+				return err
+			}
+		}
+		return m.ask(ctx, command, func(r *request) { f.assignment = r.negotiate(port, linked) })
+	})
+	if err != nil {
 		return err
 	}
 	m.rank, m.size = f.rank, max(m.size, f.members)
@@ -221,17 +224,19 @@ func (m *mesh) await(ctx context.Context, f *formation, patience time.Duration) 
 }
 
 func (m *mesh) admit(ctx context.Context) (members int, err error) {
-	err = m.ask(ctx, "admit", func(r *request) { members = r.readInt("the number of members", 1, maxMembers) })
+	err = persist(func() error {
+		return m.ask(ctx, "admit", func(r *request) { members = r.readInt("the number of members", 1, maxMembers) })
+	})
 	return members, err
 }
 
 func (m *mesh) finish(ctx context.Context) error {
-	return m.ask(ctx, "shutdown", func(*request) {})
+	return persist(func() error { return m.ask(ctx, "shutdown", func(*request) {}) })
 }
 
-func (m *mesh) ask(ctx context.Context, command string, converse func(*request)) (err error) {
+func persist(ask func() error) (err error) {
 	for range maxTries {
-		if err = ask(ctx, m.config, m.rank, command, converse); !errors.Is(err, errHungUp) {
+		if err = ask(); !errors.Is(err, errHungUp) {
 			break
 		}
 	}

@@ -25,7 +25,7 @@ const (
 )
 
 // errHungUp marks a command that may work when it is sent again: the tracker
-// drops a member that was frozen in the middle of one.
+// drops a member that froze in the middle of one, and a latecomer at the end.
 var errHungUp = errors.New("the tracker hung up")
 
 // A request is one command of the classic Rabit protocol. Its first error
@@ -85,8 +85,8 @@ func (r *request) readAddress() string {
 }
 
 // ask sends a command to the tracker, and lets converse do the rest of it.
-func ask(ctx context.Context, config Config, rank int, command string, converse func(*request)) error {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", config.Tracker)
+func (m *mesh) ask(ctx context.Context, command string, converse func(*request)) error {
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", m.config.Tracker)
 	if err != nil {
 		return fmt.Errorf("cannot reach the tracker: %w", err)
 	}
@@ -96,12 +96,12 @@ func ask(ctx context.Context, config Config, rank int, command string, converse 
 	r := &request{in: bufio.NewReader(conn), out: bufio.NewWriter(conn)}
 	r.writeInts(rabitMagic)
 	r.readInt("its magic number", rabitMagic, rabitMagic)
-	r.writeInts(rank, unknown)
-	r.writeString(cmp.Or(config.TaskID, "NULL"))
+	r.writeInts(m.rank, unknown)
+	r.writeString(cmp.Or(m.config.TaskID, "NULL"))
 	r.writeString(command)
 	converse(r)
 	if r.flush(); r.err != nil {
-		return fmt.Errorf("%s at %s for task %q: %w", command, config.Tracker, config.TaskID, cmp.Or(context.Cause(ctx), r.err))
+		return fmt.Errorf("%s at %s for task %q: %w", command, m.config.Tracker, m.config.TaskID, cmp.Or(context.Cause(ctx), r.err))
 	}
 	return nil
 }
@@ -150,8 +150,8 @@ func (r *request) negotiate(port int, linked func(peer, members int) bool) assig
 	return a
 }
 
-// enlist is the body of ranktop's command of that name. It returns once this
-// member may ask for its assignment, with the full size of the group.
+// enlist is the body of ranktop's command of that name. It tells the tracker
+// who must be there for work to start, and returns the full size of the group.
 func (r *request) enlist(config Config) (size int) {
 	size = r.readInt("the world size", 1, maxMembers)
 	workers := config.workersOf(size)

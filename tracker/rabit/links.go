@@ -37,6 +37,24 @@ func linkMap(size int) []place {
 	return places
 }
 
+// linkMapOf lays the same tree over some of a job's ranks, given in order.
+func linkMapOf(ranks []int) map[int]place {
+	rankAt := func(position int) int {
+		if position == roster.NoRank {
+			return roster.NoRank
+		}
+		return ranks[position]
+	}
+	places := make(map[int]place, len(ranks))
+	for position, p := range linkMap(len(ranks)) {
+		for i, neighbour := range p.tree {
+			p.tree[i] = rankAt(neighbour)
+		}
+		places[ranks[position]] = place{parent: rankAt(p.parent), tree: p.tree, prev: rankAt(p.prev), next: rankAt(p.next)}
+	}
+	return places
+}
+
 // walk orders a heap's nodes so that most neighbours in the ring are neighbours
 // in the tree too.
 func walk(node, size int) []int {

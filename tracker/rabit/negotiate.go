@@ -53,9 +53,12 @@ func (s *Server) negotiate(ctx context.Context, c *roster.Conn, seat *roster.Sea
 	delete(s.listening, seat.Rank)
 	s.mu.Unlock()
 
-	place := s.places()[seat.Rank]
+	place, members, err := s.placeOf(seat.Rank)
+	if err != nil {
+		return err
+	}
 	links := place.links()
-	if _, err := c.Socket.Write(place.assignment(seat.Rank, s.Size())); err != nil {
+	if _, err := c.Socket.Write(place.assignment(seat.Rank, members)); err != nil {
 		return err
 	}
 	in := &dmlc.Decoder{In: c.In}
@@ -206,6 +209,9 @@ func (s *Server) Waits() []roster.Wait {
 	waits := s.Roster.Waits()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.rampUp != nil {
+		waits = append(waits, s.rampUp.waits(s.Size())...)
+	}
 	for rank := range s.listening {
 		if l := s.liveListener(rank); l != nil && len(l.expects) > 0 {
 			waits = append(waits, roster.Wait{Rank: rank, What: what, Missing: slices.Sorted(maps.Keys(l.expects))})

@@ -19,6 +19,8 @@ type Server struct {
 	mu          sync.Mutex
 	negotiating map[int]*negotiation // by rank; never two neighbours at once
 	listening   map[int]*listener    // by rank
+	rampUp      *rampUp              // nil when all ranks start together
+	finished    bool
 }
 
 // New returns a server for job.
@@ -47,6 +49,10 @@ func ReadRequest(in io.Reader) (dmlc.Request, error) {
 		request.Command = dmlc.Recover
 	case command == "shutdown":
 		request.Command = dmlc.Shutdown
+	case command == "enlist":
+		request.Command = dmlc.Enlist
+	case command == "admit":
+		request.Command = dmlc.Admit
 	case command == "print":
 		request.Command, request.Text = dmlc.Print, string(d.Bytes(dmlc.MaxText))
 	default:
@@ -68,13 +74,7 @@ func (s *Server) Link(ctx context.Context, c *roster.Conn, request dmlc.Request)
 		}
 	} else {
 		s.Join(ctx, c, request.Claim, func(ctx context.Context, seat *roster.Seat) bool {
-			// Once the job runs, a start replaces a dead worker and meets nobody.
-			if !s.HasMet() {
-				if _, ok := seat.Meet(c, roster.Rendezvous, 0); !ok {
-					return false
-				}
-			}
-			return negotiate(ctx, seat)
+			return s.gather(c, seat) && negotiate(ctx, seat)
 		})
 	}
 	return roster.UnlessHangUp(err)

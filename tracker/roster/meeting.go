@@ -33,7 +33,7 @@ func (s *Seat) Meet(c *Conn, what string, port int) (ports []int, ok bool) {
 	}
 	r.mu.Unlock()
 
-	if s.await(c, m.done) {
+	if s.Await(c, m.done) {
 		return m.ports, true
 	}
 	r.mu.Lock()

@@ -8,9 +8,21 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 )
 
 var errDied = errors.New("the worker died")
+
+// ghostTime is how long a contested rank is given to come free. The request of
+// a worker that has died can be read later than the news of its death, and even
+// later than its successor's request.
+const ghostTime = 500 * time.Millisecond
+
+// takenError refuses a claim to the rank that holder has.
+type takenError struct {
+	error
+	holder *Seat
+}
 
 // Claim is what a joining client says of itself.
 type Claim struct {
@@ -71,13 +83,15 @@ func (r *Roster) Join(ctx context.Context, c *Conn, claim Claim, serve func(cont
 
 	seat := &Seat{Rank: NoRank, roster: r, taskID: claim.TaskID, placed: make(chan struct{}), connected: true}
 	seat.ctx, seat.end = context.WithCancelCause(ctx)
-	if err := r.take(seat, claim, owner, r.Known(number)); err != nil {
+	if err := seat.contend(c, func() error { return r.take(seat, claim, owner, r.Known(number)) }); err != nil {
 		seat.end(nil)
-		r.Tell(Refused, owner, fmt.Sprintf("%s %v", describe(c, owner), err), 0)
+		if !errors.Is(err, errDied) {
+			r.Tell(Refused, owner, fmt.Sprintf("%s %v", describe(c, owner), err), 0)
+		}
 		return
 	}
 	keep := false
-	if seat.await(c, seat.placed) {
+	if seat.Await(c, seat.placed) {
 		r.Tell(Joined, seat.Rank, "", 0)
 		keep = seat.run(c, serve)
 	}
@@ -144,8 +158,28 @@ func (s *Seat) run(c *Conn, serve func(context.Context, *Seat) bool) bool {
 	return serve(s.ctx, s)
 }
 
-// await waits for done, and gives up if the seat ends or the client hangs up.
-func (s *Seat) await(c *Conn, done <-chan struct{}) bool {
+// contend calls take until it succeeds or the refusal is beyond doubt. It
+// returns errDied if this client turns out to be the dead one.
+func (s *Seat) contend(c *Conn, take func() error) error {
+	for {
+		var taken takenError
+		if err := take(); !errors.As(err, &taken) {
+			return err
+		}
+		doubt, cancel := context.WithTimeout(taken.holder.ctx, ghostTime)
+		present := s.Await(c, doubt.Done())
+		cancel()
+		if !present || !s.Alive() {
+			return errDied
+		}
+		if taken.holder.Alive() {
+			return taken
+		}
+	}
+}
+
+// Await waits for done, and gives up if the seat ends or the client hangs up.
+func (s *Seat) Await(c *Conn, done <-chan struct{}) bool {
 	select {
 	case <-done:
 		return true
@@ -218,8 +252,8 @@ func (r *Roster) take(seat *Seat, claim Claim, owner, number int) error {
 		// A worker may start again without a goodbye, as a script that runs
 		// two programs in turn does. Nobody else may take its place.
 		if owner == NoRank || holder.connected {
-			return fmt.Errorf("has task id %q and claims rank %d, which a live worker with task id %q has taken",
-				claim.TaskID, rank, holder.taskID)
+			return takenError{fmt.Errorf("has task id %q and claims rank %d, which a live worker with task id %q has taken",
+				claim.TaskID, rank, holder.taskID), holder}
 		}
 		r.vacate(holder)
 	}
