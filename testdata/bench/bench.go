@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -24,6 +25,10 @@ type bench struct {
 	ancestor int
 	// fixtures were there before any experiment.
 	fixtures []inspect.Process
+	// onHead is set in the copy of this program that runs inside the lab.
+	onHead bool
+	// uploaded is how many of its hosts have ranktop.
+	uploaded int
 
 	mu        sync.Mutex
 	launchers []*launcher
@@ -32,6 +37,11 @@ type bench struct {
 
 func (b *bench) enter() (leave func(), err error) {
 	b.kin, b.ancestor = family.Adopt(func() {}), os.Getpid()
+	if b.scratch = os.Getenv(scratchVariable); b.scratch != "" {
+		b.onHead, b.ancestor = true, os.Getppid() // which has adopted the hosts' sshd
+		b.fixtures = inspect.Tree(b.ancestor)
+		return b.sweep, nil
+	}
 	if b.scratch, err = os.MkdirTemp("/var/tmp", "ranktop-bench-"); err != nil {
 		return nil, err
 	}
@@ -55,7 +65,8 @@ func (b *bench) tmp() string { return b.path("tmp") }
 
 func (b *bench) environment() []string {
 	// torchrun sets OMP_NUM_THREADS for its workers, so all get it.
-	return append(os.Environ(), "RANKTOP_HOME="+filepath.Join(b.tmp(), "runs"), "TMPDIR="+b.tmp(), "OMP_NUM_THREADS=1")
+	set := []string{"RANKTOP_HOME=" + filepath.Join(b.tmp(), "runs"), "TMPDIR=" + b.tmp(), "OMP_NUM_THREADS=1", "TERM=xterm-256color"}
+	return (&exec.Cmd{Env: append(os.Environ(), set...)}).Environ() // which keeps the last of each name
 }
 
 // spawned returns the living processes of the current experiment, parents first.
@@ -70,8 +81,12 @@ func (b *bench) later(closer func()) {
 	b.closers = append(b.closers, closer)
 }
 
-// farewell is how long a launcher has to tidy up after SIGTERM.
-const farewell = 2 * time.Second
+const (
+	// farewell is how long a launcher has to tidy up after SIGTERM.
+	farewell = 2 * time.Second
+	// afterglow is how long its helpers have after that.
+	afterglow = 200 * time.Millisecond
+)
 
 // sweep removes all that an experiment has started or stored.
 func (b *bench) sweep() {
@@ -84,8 +99,11 @@ func (b *bench) sweep() {
 	for _, l := range b.launchers {
 		_ = l.wait(time.Until(giveUp)) // how it ends is no result
 	}
+	killAt := time.Now().Add(afterglow)
 	for left := b.spawned(); len(left) > 0; left = b.spawned() {
-		signalAll(left, syscall.SIGKILL)
+		if time.Now().After(killAt) {
+			signalAll(left, syscall.SIGKILL)
+		}
 		time.Sleep(5 * time.Millisecond)
 	}
 	for _, closer := range b.closers {

@@ -50,10 +50,12 @@ func (b *bench) conduct(e experiment) map[tool]*outcome {
 		outcomes[t] = &outcome{}
 	}
 	defer b.sweep()
-	if e.prepare != nil {
-		if err := e.prepare(); err != nil {
-			return map[tool]*outcome{ranktop: {tries: 1, err: err}}
-		}
+	err := b.upload(e.hosts)
+	if err == nil && e.prepare != nil {
+		err = e.prepare()
+	}
+	if err != nil {
+		return map[tool]*outcome{ranktop: {tries: 1, err: err}}
 	}
 	for round := range cmp.Or(b.rounds, e.rounds) {
 		var running sync.WaitGroup

@@ -20,6 +20,7 @@ import (
 type gang struct {
 	*launcher
 	processes []inspect.Process
+	folder    string
 	fifo      *os.File
 	lines     *bufio.Reader
 	// keepOpen holds off the end of the FIFO while more workers are expected.
@@ -30,12 +31,12 @@ type gang struct {
 
 // assemble starts a job, with the folder of "fifo" and "gate" as the workers'
 // last argument, and waits until n processes have reported.
-func (b *bench) assemble(n int, words func(folder string) []string) (*gang, error) {
+func (b *bench) assemble(n int, words func(folder string) []string, stdout *os.File) (*gang, error) {
 	folder, err := os.MkdirTemp(b.tmp(), "gang")
 	if err != nil {
 		return nil, err
 	}
-	g, path := &gang{}, filepath.Join(folder, "fifo")
+	g, path := &gang{folder: folder}, filepath.Join(folder, "fifo")
 	b.later(func() {
 		for _, file := range []*os.File{g.fifo, g.keepOpen, g.gate} {
 			file.Close()
@@ -57,7 +58,7 @@ func (b *bench) assemble(n int, words func(folder string) []string) (*gang, erro
 	if err := syscall.Flock(int(g.gate.Fd()), syscall.LOCK_EX); err != nil {
 		return nil, err
 	}
-	if g.launcher, err = b.start(words(folder), nil); err != nil {
+	if g.launcher, err = b.start(words(folder), stdout); err != nil {
 		return nil, err
 	}
 	return g, g.await(n)
@@ -74,7 +75,7 @@ func (b *bench) in(t tool, j job) func(folder string) []string {
 // sleepers starts workers that do nothing.
 func (b *bench) sleepers(t tool, j job) (*gang, error) {
 	j.command = []string{jobFile("sleep.sh")}
-	return b.assemble(j.workers(), b.in(t, j))
+	return b.assemble(j.workers(), b.in(t, j), nil)
 }
 
 // await reads the next n reports, which replace the gang's processes.
@@ -94,7 +95,9 @@ func (g *gang) await(n int) error {
 		}
 		select {
 		case <-g.exited:
-			return g.explain(fmt.Errorf("exit code %d after %d of %d reports", g.code, len(g.processes), n))
+			if g.code != 0 { // else it may have detached
+				return g.explain(fmt.Errorf("exit code %d after %d of %d reports", g.code, len(g.processes), n))
+			}
 		default:
 		}
 		if time.Now().After(giveUp) {

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/term"
+
 	"ranktop/procs/family"
 )
 
@@ -24,7 +26,7 @@ type launcher struct {
 	stderr       string // a path
 }
 
-// start starts a command. Without stdout, its output is thrown away.
+// start starts a command. Without stdout, its output is thrown away. A terminal is its input too.
 func (b *bench) start(words []string, stdout *os.File) (*launcher, error) {
 	path, err := exec.LookPath(words[0])
 	if err != nil {
@@ -41,8 +43,12 @@ func (b *bench) start(words []string, stdout *os.File) (*launcher, error) {
 	}
 	defer stderr.Close()
 	l := &launcher{exited: make(chan struct{}), stderr: stderr.Name()}
+	files := []uintptr{null.Fd(), cmp.Or(stdout, null).Fd(), stderr.Fd()}
+	if term.IsTerminal(int(files[1])) {
+		files[0], files[2] = files[1], files[1]
+	}
 	child := family.Child{
-		Path: path, Args: words, Env: b.environment(), Files: []uintptr{null.Fd(), cmp.Or(stdout, null).Fd(), stderr.Fd()},
+		Path: path, Args: words, Env: b.environment(), Files: files,
 		Started: func(pid int) { l.pid = pid },
 		Exited: func(status syscall.WaitStatus) {
 			l.ended, l.code = time.Now(), family.ExitCode(status)
@@ -79,6 +85,26 @@ func (l *launcher) explain(err error) error {
 		return fmt.Errorf("%w; it said %q", err, last)
 	}
 	return err
+}
+
+// ranktop is a command line of ranktop's.
+func (b *bench) ranktop(words ...string) []string {
+	return append([]string{b.path("ranktop")}, words...)
+}
+
+// output returns what a command prints, and the seconds that it takes to succeed.
+func (b *bench) output(words []string) ([]byte, float64, error) {
+	file, err := os.CreateTemp(b.tmp(), "stdout")
+	if err != nil {
+		return nil, 0, err
+	}
+	defer file.Close()
+	took, err := b.timed(words, file, patience)
+	if err != nil {
+		return nil, 0, err
+	}
+	printed, err := os.ReadFile(file.Name())
+	return printed, took, err
 }
 
 // timed returns the seconds that a command takes to succeed.

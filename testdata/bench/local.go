@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
 	"os"
@@ -15,10 +14,10 @@ func (b *bench) local() []experiment {
 		return b.launch(row{fmt.Sprintf("launch and reap %d of `true`", n), seconds, targets}, job{perHost: n}, launchers, rounds)
 	}
 	return []experiment{
-		launch(8, 7, faster(50, torchrun), faster(3, openMPI)),
-		launch(64, 7, faster(1, hydra)),
+		launch(8, 5, faster(50, torchrun), faster(3, openMPI)),
+		launch(64, 5, faster(1, hydra)),
 		launch(512, 3, faster(1.5, hydra)),
-		b.crash(row{"one of 8 killed, until all are dead", seconds, []target{faster(3, torchrun)}}, job{perHost: 8}, 5),
+		b.crash(row{"one of 8 killed, until all are dead", seconds, []target{faster(3, torchrun)}}, job{perHost: 8}, 3),
 		{
 			rows:  []row{{"one of 8 killed, until all run again", seconds, []target{faster(20, torchrun)}}},
 			tools: []tool{ranktop, torchrun}, rounds: 5,
@@ -41,19 +40,21 @@ func (b *bench) local() []experiment {
 	}
 }
 
-// launch times a job whose workers exit at once, on which Open MPI often hangs.
 func (b *bench) launch(r row, j job, tools []tool, rounds int) experiment {
-	j.command = []string{"/bin/true"}
-	limit := 4*time.Second + time.Duration(j.workers())*10*time.Millisecond + time.Duration(len(j.hosts))*200*time.Millisecond
 	return experiment{
 		rows: []row{r}, tools: tools, rounds: rounds, hosts: len(j.hosts),
-		measure: func(t tool) ([]float64, error) {
-			if t == ranktop || t == torchrun { // slow on a busy machine, perhaps, but not hung
-				return one(b.timed(b.words(t, j), nil, patience))
-			}
-			return one(b.timed(b.words(t, j), nil, limit))
-		},
+		measure: func(t tool) ([]float64, error) { return one(b.launchAndReap(t, j)) },
 	}
+}
+
+// launchAndReap times a job whose workers exit at once.
+func (b *bench) launchAndReap(t tool, j job) (float64, error) {
+	j.command = []string{"/bin/true"}
+	limit := patience
+	if t == openMPI { // it often hangs on them, and this is several times what it needs otherwise
+		limit = 2*time.Second + time.Duration(j.workers())*15*time.Millisecond + time.Duration(len(j.hosts))*200*time.Millisecond
+	}
+	return b.timed(b.words(t, j), nil, limit)
 }
 
 func (b *bench) crash(r row, j job, rounds int) experiment {
@@ -101,27 +102,16 @@ func (b *bench) flood() experiment {
 
 // tornLines counts the lines of pids.sh that do not arrive whole, after one prefix.
 func (b *bench) tornLines(t tool) (float64, error) {
-	out, err := os.CreateTemp(b.tmp(), "stdout")
-	if err != nil {
-		return 0, err
-	}
-	defer out.Close()
 	j := job{command: []string{jobFile("pids.sh"), fmt.Sprint(floodLines)}, perHost: floodWorkers, prefixed: true}
-	if _, err := b.timed(b.words(t, j), out, patience); err != nil {
-		return 0, err
-	}
-	if _, err := out.Seek(0, 0); err != nil {
-		return 0, err
-	}
+	printed, _, err := b.output(b.words(t, j))
 	const word, words = len("(123456789)"), 9
-	whole, lines := 0, bufio.NewScanner(out)
-	for lines.Scan() {
-		line := lines.Bytes()
+	whole := 0
+	for line := range bytes.SplitSeq(printed, []byte("\n")) {
 		if at := bytes.IndexByte(line, '('); at > 0 && len(line)-at == word*words && bytes.Count(line, line[at:at+word]) == words {
 			whole++
 		}
 	}
-	return float64(floodWorkers*floodLines - whole), lines.Err()
+	return float64(floodWorkers*floodLines - whole), err
 }
 
 const (

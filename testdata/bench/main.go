@@ -40,7 +40,9 @@ func main() {
 	flag.StringVar(&o.binary, "binary", "", "the `path` of ranktop (default: what make build makes)")
 	flag.BoolVar(&o.list, "list", false, "list the rows and measure nothing")
 	flag.Parse()
-	if err := run(o); err != nil {
+	if err := run(o); errors.Is(err, errReported) {
+		os.Exit(1)
+	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
@@ -52,7 +54,8 @@ func run(o options) error {
 	}
 	b := &bench{options: o, measured: map[string]samples{}}
 	chosen := b.choose([]section{
-		{"Local", b.local()},
+		{"Local", b.local()}, {"SSH", b.remote()}, {"Real jobs", b.realJobs()}, {"Screen", b.screen()},
+		{"Commands", b.commands()}, {"Scale", b.scale()}, {"Survivors", b.survivors()},
 	})
 	if len(chosen) == 0 {
 		return fmt.Errorf("no row matches %s; -list shows them", o.rows)
@@ -74,6 +77,12 @@ func run(o options) error {
 	defer leave()
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	if hosts := hostsFor(chosen); hosts > 0 && !b.onHead {
+		if os.Geteuid() != 0 {
+			return errors.New("the rows that use SSH need root for their lab; choose others with -rows")
+		}
+		return b.moveToLab(hosts, interrupts)
+	}
 	done := make(chan error, 1)
 	go func() { done <- b.report(chosen) }()
 	select {
@@ -95,6 +104,15 @@ func (b *bench) choose(sections []section) (chosen []section) {
 		}
 	}
 	return chosen
+}
+
+func hostsFor(sections []section) (most int) {
+	for _, s := range sections {
+		for _, e := range s.experiments {
+			most = max(most, e.hosts)
+		}
+	}
+	return most
 }
 
 // report prints a table for each section. A missed target is a result; ranktop failing is an error.

@@ -63,3 +63,41 @@ func atMost(limit float64, write unit) target {
 		return verdict{value, write(value), value <= limit}
 	}}
 }
+
+// higher wants ranktop to reach a multiple of a peer's rate.
+func higher(by float64, peer tool) target {
+	return target{fmt.Sprintf("%gx %s", by, peer.phrase()), func(s samples, _ map[string]samples) verdict {
+		ratio := s.median(ranktop) / s.median(peer)
+		return times(ratio, ratio >= by)
+	}}
+}
+
+// keepsPace compares rates round by round, and says how sure the result is:
+// the mean of the ratios, with twice its standard error.
+func keepsPace(least float64) target {
+	return target{fmt.Sprintf("%g%% of the floor", 100*least), func(s samples, _ map[string]samples) verdict {
+		n := float64(min(len(s[ranktop]), len(s[floor])))
+		var sum, squares float64
+		for i := range int(n) {
+			ratio := s[ranktop][i] / s[floor][i]
+			sum, squares = sum+ratio, squares+ratio*ratio
+		}
+		mean := sum / n
+		text := fmt.Sprintf("%.1f%%", 100*mean)
+		if n > 1 {
+			text += fmt.Sprintf(" ± %.1f", 100*2*math.Sqrt((squares/n-mean*mean)/(n-1)))
+		}
+		return verdict{mean, text, mean >= least}
+	}}
+}
+
+// flatness is how much a cost per worker may grow with ten times the workers.
+const flatness = 1.25
+
+// flat compares with the row of a smaller job.
+func flat(smaller string) target {
+	return target{fmt.Sprintf("within %gx that of a tenth", flatness), func(s samples, measured map[string]samples) verdict {
+		ratio := s.median(ranktop) / measured[smaller].median(ranktop)
+		return times(ratio, ratio <= flatness)
+	}}
+}

@@ -101,7 +101,7 @@ func (b *bench) words(t tool, j job) []string {
 	n, remote, hosts := strconv.Itoa(j.workers()), len(j.hosts) > 0, strings.Join(j.hosts, ",")
 	switch t {
 	case ranktop:
-		return slices.Concat([]string{b.path("ranktop"), "run", "-n", n}, when(remote, "-H", j.slots()),
+		return slices.Concat(b.ranktop("run", "-n", n), when(remote, "-H", j.slots()),
 			when(j.restarts, "--max-restarts", "1"), j.flags, []string{"--"}, j.command)
 	case hydra:
 		return slices.Concat([]string{t.program(), "-n", n}, when(remote, "-launcher", "ssh", "-hosts", j.slots()),
