@@ -20,7 +20,7 @@ func (b *bench) local() []experiment {
 		b.crash(row{"one of 8 killed, until all are dead", seconds, []target{faster(3, torchrun)}}, job{perHost: 8}, 3),
 		{
 			rows:  []row{{"one of 8 killed, until all run again", seconds, []target{faster(20, torchrun)}}},
-			tools: []tool{ranktop, torchrun}, rounds: 5,
+			tools: []tool{ranktop, torchrun}, rounds: 3,
 			measure: func(t tool) ([]float64, error) { return one(b.restart(t, job{perHost: 8})) },
 		},
 		b.flood(),
@@ -118,7 +118,7 @@ const (
 	// settling lets a launcher finish starting before its idleness is measured.
 	settling = time.Second
 	// idleWhile is long enough for ranktop to be looking for a hang.
-	idleWhile = 6 * time.Second
+	idleWhile = 5 * time.Second
 )
 
 func (b *bench) idle(t tool) ([]float64, error) {

@@ -131,7 +131,12 @@ func (b *bench) report(sections []section) error {
 		}
 		fmt.Println(t)
 	}
-	fmt.Printf("Medians on %d cores, measured in %s.\n", runtime.NumCPU(), time.Since(began).Round(time.Second))
+	fmt.Printf("Medians on %d cores, measured in %s. A tool that has \"hung\" was past the row's time limit.\n", runtime.NumCPU(), time.Since(began).Round(time.Second))
+	for _, t := range allTools {
+		if !t.installed() {
+			fmt.Printf("%s is not installed.\n", t)
+		}
+	}
 	return errors.Join(failures...)
 }
 

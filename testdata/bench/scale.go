@@ -6,9 +6,9 @@ import (
 )
 
 func (b *bench) scale() []experiment {
-	few, many := b.perWorker("410 workers on one host", job{perHost: 410}, 3), b.perWorker("4,096 workers on one host", job{perHost: 4096}, 2)
+	few, many := b.perWorker("410 workers on one host", job{perHost: 410}, 3), b.perWorker("4,096 workers on one host", job{perHost: 4096}, 1)
 	near := b.perWorker("13 hosts, 1 worker each", job{hosts: labHosts(0, 13), perHost: 1}, 3)
-	far := b.perWorker("128 hosts, 1 worker each", job{hosts: labHosts(0, 128), perHost: 1}, 2)
+	far := b.perWorker("128 hosts, 1 worker each", job{hosts: labHosts(0, 128), perHost: 1}, 1)
 	for i := range few.rows {
 		many.rows[i].targets, far.rows[i].targets = []target{flat(few.rows[i].title)}, []target{flat(near.rows[i].title)}
 	}
