@@ -6,6 +6,7 @@ package supervisor
 import (
 	"crypto/rand"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -38,6 +39,8 @@ type Options struct {
 	Feed   *control.Feed
 	// Output, if set, gets what has been stored. It may block until hurry closes.
 	Output func(o wire.Output, hurry <-chan struct{})
+	// Stdin, if set, goes to the first worker that waits for input.
+	Stdin io.Reader
 	// Listening, if set, is called once clients can connect.
 	Listening func()
 }
@@ -206,8 +209,11 @@ func (d *driver) publishInterval() time.Duration {
 }
 
 func (d *driver) step(now time.Time, event policy.Event) {
-	if noted, isNote := event.(policy.Noted); isNote {
-		event = policy.Noted{Level: noted.Level, Text: d.Plan.Secrets.Hide(noted.Text)}
+	switch e := event.(type) {
+	case policy.Noted:
+		event = policy.Noted{Level: e.Level, Text: d.Plan.Secrets.Hide(e.Text)}
+	case policy.Diagnosed:
+		d.offerStdin(e.Verdict)
 	}
 	for _, command := range d.run.Step(now, event) {
 		switch c := command.(type) {

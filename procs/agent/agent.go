@@ -135,6 +135,8 @@ func (a *agent) handle(m wire.Message, reply func(wire.Message)) {
 		a.signal(m)
 	case wire.Input:
 		a.input(m)
+	case wire.Feed:
+		a.feed(m, reply)
 	case wire.Hook:
 		a.runHook(m, reply)
 	case wire.Describe:

@@ -200,3 +200,20 @@ func (a *agent) input(in wire.Input) {
 		_, _ = w.stdin.Write(keys)
 	}
 }
+
+// feed writes as fast as the worker reads, away from the agent's tasks.
+func (a *agent) feed(feed wire.Feed, reply func(wire.Message)) {
+	w := a.roster.get(feed.ID)
+	go func() {
+		err := os.ErrClosed
+		switch {
+		case w == nil || w.terminal:
+		case len(feed.Data) == 0:
+			err = w.stdin.Close()
+		default:
+			_ = w.stdin.SetWriteDeadline(time.Time{})
+			_, err = w.stdin.Write(feed.Data)
+		}
+		reply(orFailure(wire.Done{}, err))
+	}()
+}

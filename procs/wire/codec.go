@@ -22,7 +22,7 @@ var messageTypes = []reflect.Type{
 	reflect.TypeFor[Start](), reflect.TypeFor[Stop](), reflect.TypeFor[Signal](), reflect.TypeFor[Input](),
 	reflect.TypeFor[Forget](), reflect.TypeFor[Hook](), reflect.TypeFor[HookResult](),
 	reflect.TypeFor[Describe](), reflect.TypeFor[Description](), reflect.TypeFor[Suspend](),
-	reflect.TypeFor[Debug](), reflect.TypeFor[Debugged](),
+	reflect.TypeFor[Feed](), reflect.TypeFor[Debug](), reflect.TypeFor[Debugged](),
 	reflect.TypeFor[Finish](), reflect.TypeFor[Finished](),
 	reflect.TypeFor[Started](), reflect.TypeFor[Exited](), reflect.TypeFor[Gone](), reflect.TypeFor[Clear](),
 	reflect.TypeFor[Listening](), reflect.TypeFor[Progress](), reflect.TypeFor[Readings](),

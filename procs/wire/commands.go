@@ -171,6 +171,12 @@ type Input struct {
 	Rows, Columns int
 }
 
+// Feed is a piece of a file for a worker's standard input, or without Data its end. Its reply is Done.
+type Feed struct {
+	ID   int
+	Data []byte
+}
+
 // Forget tells the tracker that a rank has died and will join anew. Its reply is Done.
 type Forget struct {
 	TrackerRank int

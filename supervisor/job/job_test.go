@@ -113,6 +113,7 @@ func TestBadInputNamesTheWayOut(t *testing.T) {
 }
 
 func TestDefaults(t *testing.T) {
+	require.Equal(t, 36*time.Hour, plan(t, "", "--host-timeout", "1.5d", "x").HostTimeout.Duration)
 	require.Equal(t, 12*time.Hour, plan(t, "", "x").HostTimeout.Duration)
 	require.Equal(t, time.Minute, plan(t, "", "--max-restarts", "1", "x").HostTimeout.Duration)
 	require.Equal(t, 40*time.Second, plan(t, "", "--framework", "catboost", "x").Linger.Duration)
@@ -152,7 +153,7 @@ func TestAStoredJobHasNoSecretAndRunsAgain(t *testing.T) {
 	stored, err := Load(folder)
 	require.NoError(t, err)
 	_, err = stored.Again()
-	require.ErrorContains(t, err, "INNOCENT: it is not set here")
+	require.ErrorContains(t, err, "INNOCENT was not stored")
 	t.Setenv("INNOCENT", "s3cr3t-value")
 	t.Setenv("PIN_PASSWORD", "1234")
 	again, err := stored.Again()

@@ -81,6 +81,15 @@ func (s Stored) Again() (*Plan, error) {
 	if active := activeEnvironment(); active != s.Active {
 		return nil, fmt.Errorf("it ran in the Python environment %q, and this shell has %q; activate that one first", s.Active, active)
 	}
+	variables := slices.Clone(s.Spec.Env)
+	for _, role := range s.Spec.Roles {
+		variables = append(variables, role.Env...)
+	}
+	for _, name := range variables {
+		if _, isSet := os.LookupEnv(name); !isSet && !strings.Contains(name, "=") {
+			return nil, fmt.Errorf("the value of %s was not stored, since it might be a secret; put %[1]s=… before this command, or export it", name)
+		}
+	}
 	plan, err := Resolve(s.Spec, s.Dir)
 	if err == nil {
 		plan.ID = s.ID
@@ -108,7 +117,8 @@ func withoutValues(variables []string) []string {
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
 		short := len(value) <= 5 || len(value) <= 8 && strings.Trim(value, "0123456789.e-") == ""
-		if secrets.Variable(variable) != variable || !short && !travels(name) && name != "TORCHELASTIC_RUN_ID" && name != "ROLE_NAME" {
+		plain := short || strings.HasPrefix(value, "/") || strings.HasPrefix(value, "./")
+		if secrets.Variable(variable) != variable || !plain && !travels(name) && name != "TORCHELASTIC_RUN_ID" && name != "ROLE_NAME" {
 			variable = name
 		}
 		kept = append(kept, variable)

@@ -105,14 +105,20 @@ type Timeout struct {
 
 const maxDuration = 10 * 365 * 24 * time.Hour
 
-// ParseDuration reads Go's durations, and a bare number as seconds.
+// ParseDuration reads Go's durations, days, and a bare number as seconds.
 func ParseDuration(text string) (time.Duration, error) {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		text += "s"
 	}
-	d, err := time.ParseDuration(strings.ToLower(text))
+	text = strings.ToLower(text)
+	if count, isDays := strings.CutSuffix(text, "d"); isDays {
+		if days, err := strconv.ParseFloat(count, 64); err == nil {
+			text = strconv.FormatFloat(24*days, 'f', -1, 64) + "h"
+		}
+	}
+	d, err := time.ParseDuration(text)
 	if err != nil || d < 0 || d > maxDuration {
-		return 0, errors.New("write a time such as 90s, 5m or 1h30m")
+		return 0, errors.New("write a time such as 90s, 5m, 1h30m or 7d")
 	}
 	return d, nil
 }

@@ -32,7 +32,9 @@ func (r *Run) diagnosed(d Diagnosed) {
 			w.Note = note
 		}
 	}
-	r.verdict = d.Verdict
+	if r.verdict = d.Verdict; r.paused() && len(r.verdict.Culprits) > 0 {
+		r.verdict.Evidence = append(slices.Clip(r.verdict.Evidence), "type into it with `ranktop console`, or with `a` in the table")
+	}
 	sameID := func(a, b snapshot.Culprit) bool { return a.ID == b.ID }
 	switch v := d.Verdict; {
 	case v == nil && old == nil:

@@ -42,10 +42,14 @@ func runPlain(plan *job.Plan, folder runs.Folder) error {
 			}
 		}
 	})
-	last, err := supervisor.Run(supervisor.Options{
+	options := supervisor.Options{
 		Plan: plan, Folder: folder, CanAsk: plan.Remote() && hasTerminal(), Feed: feed,
 		Output: func(o wire.Output, hurry <-chan struct{}) { printer.Output(o.Source, o.At, o.Data, hurry) },
-	})
+	}
+	if !isTerminal(os.Stdin) {
+		options.Stdin = os.Stdin
+	}
+	last, err := supervisor.Run(options)
 	ended()
 	if err != nil {
 		return err

@@ -5,10 +5,12 @@ package plain
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"maps"
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/term"
@@ -75,8 +77,13 @@ func NewPrinter(stdout, stderr *os.File, roles snapshot.Roles) *Printer {
 	}
 	go func() {
 		defer close(p.written)
+		closed := false
 		for b := range p.queue {
-			_, _ = b.to.file.Write(*b.lines) // a closed terminal or pipe ends no run
+			// A closed terminal or pipe ends no run.
+			if _, err := b.to.file.Write(*b.lines); errors.Is(err, syscall.EPIPE) && !closed {
+				closed = true
+				_, _ = stderr.WriteString(Own("nothing reads the output any more; the run goes on, and its logs are stored"))
+			}
 			buffers.Put(b.lines)
 		}
 	}()

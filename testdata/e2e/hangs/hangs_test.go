@@ -143,6 +143,14 @@ func TestADebuggerInOneRank(t *testing.T) {
 	}
 }
 
+func TestStandardInputGoesOnlyToAWorkerThatReads(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	h.Write("lines", strings.Repeat("a\x03\r\n", 100_000))
+	printed := h.Launch(h.Program("sh", "-c", `{ ranktop run true && ranktop run wc -c; } <lines`)).Wait().Exits(0).Stdout
+	require.Equal(t, "[0] 400000\n", printed)
+}
+
 const leavesEarly = `import os, sys, time
 import torch, torch.distributed as dist
 dist.init_process_group("gloo")
