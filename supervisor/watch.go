@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"ranktop/procs/inspect"
 	"ranktop/procs/wire"
 	"ranktop/supervisor/control"
 	"ranktop/supervisor/diagnose"
@@ -35,6 +37,24 @@ type watch struct {
 type sighting struct {
 	observed  wire.Observed
 	exception *diagnose.Exception
+	// legible is the last observation with frames, while it is recent. Python
+	// has none as it exits, which is just when a crash's stacks are saved.
+	legible   *inspect.Observation
+	legibleAt time.Time // when it was last the newest
+}
+
+func (s *sighting) see(now time.Time, observed wire.Observed) {
+	const recent = 5 * time.Second
+	if s.legible == s.observed.Observation {
+		s.legibleAt = now
+	}
+	s.observed = observed
+	hasFrames := func(p inspect.Activity) bool { return len(p.Threads) > 0 && len(p.Threads[0].Frames) > 0 }
+	if slices.ContainsFunc(observed.Observation.Processes, hasFrames) {
+		s.legible = observed.Observation
+	} else if now.Sub(s.legibleAt) > recent {
+		s.legible = nil
+	}
 }
 
 func (w *watch) begin(layout *launch.Layout) {
@@ -56,7 +76,7 @@ func (w *watch) read(now time.Time, machine int, readings wire.Readings) {
 			delete(w.seen, wire.Ref{ID: observed.ID, Attempt: observed.Attempt - 1})
 		}
 		if observed.Observation != nil {
-			s.observed = observed
+			s.see(now, observed)
 		}
 		if words := observed.Traceback; words != nil {
 			s.exception = nil
@@ -115,6 +135,9 @@ func (w *watch) patients(s *snapshot.Run, stale bool) []diagnose.Worker {
 		}
 		if seen := w.seen[wire.Ref{ID: row.ID, Attempt: row.Attempt}]; seen != nil && !worker.Exited && (stale || !silent[row.Host]) {
 			worker.Observation, worker.Exception = seen.observed.Observation, seen.exception
+			if stale {
+				worker.Observation = cmp.Or(seen.legible, worker.Observation)
+			}
 		}
 		workers = append(workers, worker)
 	}

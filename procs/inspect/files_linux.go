@@ -50,8 +50,13 @@ func (f *openFiles) read(pid int) fileBytes {
 			}
 		}
 	}
+	// A host that is short of memory fetches an idle process's own code again.
+	const pagedIn = 256 << 10
+	if fetched := next.storage.read - f.storage.read; fetched > pagedIn {
+		advanced.read = max(advanced.read, fetched)
+	}
 	moved := fileBytes{
-		read: max(advanced.read, next.storage.read-f.storage.read),
+		read: advanced.read,
 		// Storage counts whole pages, and another process may move a shared position.
 		written: max(0, min(max(advanced.written, next.storage.written-f.storage.written), next.written-f.written)),
 	}

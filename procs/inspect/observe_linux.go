@@ -57,6 +57,7 @@ func connectionsByInode() map[uint32]tcpSocket {
 	for _, socket := range sockets {
 		byInode[socket.Inode] = socket
 	}
+	delete(byInode, 0) // not yet accepted, so no process has it
 	return byInode
 }
 

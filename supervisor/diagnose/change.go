@@ -11,6 +11,9 @@ const (
 	busyShare    = 0.1     // of a core
 	busyBytes    = 8 << 10 // a second
 	floodedBytes = 64 << 10
+	// A thread that does more than this between two sleeps is not just polling.
+	pacedShare = 0.02
+	pacedSlice = 500 * time.Microsecond
 )
 
 // change is the difference between two rounds of one worker.
@@ -72,7 +75,7 @@ const (
 	reading      work = "reading"
 	writing      work = "writing"
 	transferring work = "using the network"
-	printing     work = "printing"
+	printing     work = "writing a little"
 	advancing    work = "advancing"
 )
 
@@ -91,19 +94,20 @@ func (c change) work(now chain, all []spot) work {
 		return transferring
 	case c.share(after.CPU-before.CPU) >= busyShare:
 		return computing
-	case now.lead().thread.State == inspect.Running && c.earlier.lead().thread.State == inspect.Running:
-		return computing // on a machine so loaded that it gets little CPU
+	case c.computesSlowly(now.lead()):
+		return computing
 	case c.stepped():
 		return advancing
 	}
 	for _, s := range now {
 		grown, on := c.of(s), s.thread.Wait.On
 		switch {
+		case s.sleepCommand(): // it has only loaded its libraries
 		case bulk(grown.read), grown.read > 0 && on == inspect.Pipe:
 			return reading
 		case grown.wakes > 0 && on == inspect.Network && c.traffic() > 0:
 			return transferring
-		case grown.written > 0 && (wroteFiles > 0 || c.after.LastLine != c.before.LastLine):
+		case grown.written > 0 && (wroteFiles > 0 || !c.repeats(grown.written)) && !complains(c.after.LastLine, s):
 			return printing
 		}
 	}
@@ -115,6 +119,23 @@ func (c change) work(now chain, all []spot) work {
 		}
 	}
 	return noWork
+}
+
+// computesSlowly is true of a thread that gets little CPU: the machine is
+// loaded, or it paces itself.
+func (c change) computesSlowly(lead spot) bool {
+	grown, before := c.of(lead), c.earlier.lead().thread
+	if lead.thread.ID != before.ID || grown.cpu < time.Duration(grown.wakes)*pacedSlice {
+		return false
+	}
+	starved := lead.thread.State == inspect.Running && before.State == inspect.Running
+	return starved || lead.process.Python && c.share(grown.cpu) >= pacedShare
+}
+
+// repeats reports whether so many bytes can have been the last line of output again.
+func (c change) repeats(written int64) bool {
+	line := c.after.LastLine
+	return line == c.before.LastLine && line != "" && written >= int64(len(line))
 }
 
 // exchanged reports whether a worker that is seen waiting twice has got

@@ -13,6 +13,7 @@ import (
 // How long a job must stand still before it is reported.
 const (
 	patience        = 3 * time.Second  // where the signs are clear
+	serverPatience  = 6 * time.Second  // for an answer from outside the job
 	morePatience    = 8 * time.Second  // where healthy jobs look the same for a while
 	longPatience    = 30 * time.Second // where they often do
 	storagePatience = 2 * time.Minute  // one fsync can take this long
@@ -75,7 +76,8 @@ type Doctor struct {
 	tracks   map[int]*track
 	examined time.Time
 	pauses   pauses
-	lags     uint64 // a bit for each of the last rounds: most waited for a few
+	told     *Finding // by the last round
+	lags     uint64   // a bit for each of the last rounds: most waited for a few
 }
 
 // New returns a Doctor that has seen nothing.
@@ -86,7 +88,7 @@ func New(roles snapshot.Roles) *Doctor { return &Doctor{roles: roles} }
 func (d *Doctor) Examine(now time.Time, workers []Worker) *Finding {
 	// After a suspension, or a step of the clock, nobody knows what has stood still.
 	if gap := now.Sub(d.examined); gap < 0 || gap > longPatience {
-		d.tracks, d.pauses.open = nil, nil
+		d.tracks, d.pauses.open, d.told = nil, nil, nil
 	}
 	d.examined = now
 
@@ -109,8 +111,13 @@ func (d *Doctor) Examine(now time.Time, workers []Worker) *Finding {
 
 	finding, straggler := r.judge(), d.straggler(&r)
 	if straggler != nil && (finding == nil || finding.Kind == snapshot.Stall) {
-		return straggler
+		finding = straggler
 	}
+	if finding == nil {
+		finding = r.uphold(d.told)
+	}
+	r.accuse(finding)
+	d.told = finding
 	return finding
 }
 

@@ -40,6 +40,7 @@ var (
 	collectiveCall = pattern(`(?i)\b(all_?reduce|all_?gather|all_?to_?all|reduce_?scatter|barrier|broadcast|bcast|wait|is_completed)\w*\(`)
 	mpiCall        = pattern(`(?i)\.(s?send|recv|sendrecv|gatherv?|scatterv?|reduce|m?probe|fence|split|finalize)\(`)
 	triesLoop      = pattern(`(?i)attempt|retr(y|ies)|\btries|count\(|cycle\(|repeat\(`)
+	complaint      = pattern(`(?i)retr(y|ies)|attempt|again in|waiting|refused|unavailable|timed out|errno|not (yet|ready|found)`)
 	timedWhile     = pattern(`^while .*(time|monotonic|perf_counter)\(\)`)
 )
 
@@ -128,7 +129,8 @@ func (s stack) iterating() bool {
 		case strings.Contains(f.Source, " for ") && strings.Contains(f.Source, " in "):
 			return true
 		case strings.HasPrefix(f.Loop, "while "):
-			return i > 0 && timedWhile().MatchString(f.Loop)
+			onlyTime := !f.LoopBreaks && !strings.Contains(f.Loop, " and ")
+			return (i > 0 || onlyTime) && timedWhile().MatchString(f.Loop)
 		case f.Loop != "":
 			return !retries(f)
 		}
@@ -140,6 +142,21 @@ func (s stack) iterating() bool {
 // waits for a condition.
 func (s stack) polling() bool {
 	return len(s) > 0 && (!s[0].User || strings.HasPrefix(s[0].Loop, "while ") || retries(s[0]))
+}
+
+// complains reports whether a thread that has written this line only says, with
+// a new time or count, that it is getting nowhere.
+func complains(line string, s spot) bool {
+	inLoop := s.stack().polling() && s.thread.Wait.On == inspect.Sleep || s.thread.State == inspect.Running
+	return inLoop && complaint().MatchString(line)
+}
+
+// sleepCommand is true of the process in which a shell script sleeps.
+func (s spot) sleepCommand() bool { return s.process.Command == "sleep" }
+
+// betweenCommands is true of a script's loop that is seen starting or ending a sleep.
+func (s spot) betweenCommands() bool {
+	return !s.process.Python && (s.thread.State == inspect.Running || s.thread.Wait.On == inspect.Child || s.sleepCommand())
 }
 
 // retries reports whether a frame's for loop counts tries, not pieces of work.

@@ -43,7 +43,7 @@ func (r *round) judgeWaits(waiters group) *Finding {
 	case restless >= len(waiters):
 		return nil // part of the job goes on
 	case suspects.any(r.idle):
-		return r.judgeIdle(suspects.where(r.idle), waiters, involved.any(r.working))
+		return r.judgeIdle(r.withTheirLike(suspects.where(r.idle), involved, waiters), waiters, involved.any(r.working))
 	case restless > 0 || involved.any(is(alone, unseen)):
 		return nil
 	case waiters.any(func(t *track) bool { return !r.past(t.toiled, patience) }): // it may hold several ranks
@@ -71,6 +71,23 @@ func (r *round) involved(waiters group) (involved group, named map[int]bool) {
 		}
 	}
 	return r.all.where(func(t *track) bool { return roles[t.role] || named[t.ID] }), named
+}
+
+// withTheirLike adds the workers that are idle at a culprit's line. A rank reads
+// one socket at a time, so it names only the first of those that it lacks.
+func (r *round) withTheirLike(culprits, involved, waiters group) group {
+	if waiters.any(func(t *track) bool { return len(t.Missing) > 0 }) {
+		return culprits
+	}
+	blamed, places := map[int]bool{}, map[any]bool{}
+	for _, t := range culprits {
+		blamed[t.ID], places[byPlace(t)] = true, t.chain.stack().hasUser()
+	}
+	like := involved.where(func(t *track) bool { return blamed[t.ID] || r.idle(t) && places[byPlace(t)] })
+	if len(like) > len(waiters) { // most of the job rests there
+		return culprits
+	}
+	return like
 }
 
 // awaits returns the IDs of the workers that this one is known to wait for.
@@ -137,7 +154,7 @@ func (r *round) judgeIdle(culprits, waiters group, othersWork bool) *Finding {
 		}
 	}
 	if arrived := r.all.where(is(waiting, spinning)).latest(); culprits.any(func(t *track) bool { return r.napping(t, arrived) }) {
-		return nil
+		return r.after(morePatience, r.blame(snapshot.Stall, since, culprits, waiters))
 	}
 	kind := snapshot.Hang
 	if r.pauses.familiar(r.now, since, culprits[0]) || othersWork || r.mayMoveUnseen(culprits, waiters) {
@@ -146,10 +163,17 @@ func (r *round) judgeIdle(culprits, waiters group, othersWork bool) *Finding {
 	return r.blame(kind, since, culprits, waiters)
 }
 
-// napping is true of a worker in a sleep that ends soon.
+// napping is true of a worker in a sleep that ends soon. One sleep after another
+// may be a loop without end, and gets less time.
 func (r *round) napping(t *track, since time.Time) bool {
 	const lateNews = 2 * time.Second
-	return t.sleepEnds.Sub(since) < morePatience && !r.past(t.sleepEnds, lateNews) && !r.past(since, morePatience)
+	if t.rhythm.accused || r.past(t.sleepEnds, lateNews) {
+		return false
+	}
+	if t.naps <= 1 {
+		return t.sleepEnds.Sub(since) <= longPatience+lateNews
+	}
+	return t.sleepEnds.Sub(since) < morePatience && !r.past(since, morePatience)
 }
 
 // mayMoveUnseen allows for MPI, whose ranks exchange through shared memory

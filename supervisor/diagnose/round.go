@@ -66,10 +66,18 @@ func (r *round) still(stances ...stance) func(*track) bool {
 func (r *round) past(since time.Time, wait time.Duration) bool { return r.now.Sub(since) >= wait }
 
 func (r *round) idle(t *track) bool {
-	if waitsOn(inspect.Storage)(t) {
-		return t.stance == alone && r.past(t.worked, storagePatience)
+	wait := max(patience, t.rhythm.rest())
+	switch {
+	case t.stance != alone:
+		return false
+	case waitsOn(inspect.Storage)(t) && (!t.rhythm.accused || r.past(t.woke, patience)):
+		wait = storagePatience
+	case t.rhythm.accused:
+		wait = patience
+	case waitsOn(inspect.Network)(t):
+		wait = max(wait, serverPatience)
 	}
-	return t.stance == alone && r.past(t.worked, patience)
+	return r.past(t.worked, wait)
 }
 
 func (r *round) working(t *track) bool {

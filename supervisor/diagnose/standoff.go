@@ -83,8 +83,8 @@ func (r *round) judgeSilence() *Finding {
 	if odd == nil || !rest.every((*track).mayWait) || !r.past(since, morePatience) {
 		return nil
 	}
-	kind := snapshot.Stall
-	if rest.every(func(t *track) bool { return t.chain.stack().hasUser() }) && odd.every(sharesRole(rest)) {
+	kind, napping := snapshot.Stall, odd.any(func(t *track) bool { return r.napping(t, since) })
+	if rest.every(func(t *track) bool { return t.chain.stack().hasUser() }) && odd.every(sharesRole(rest)) && !napping {
 		kind = snapshot.Hang
 	}
 	return r.blame(kind, since, odd, rest)

@@ -42,13 +42,15 @@ type track struct {
 	worked     time.Time
 	toiled     time.Time // some part of it worked, in whatever stance
 	woke       time.Time
-	sleepEnds  time.Time     // of a single sleep, outside any polling loop
+	sleepEnds  time.Time     // of its last sleep, outside any polling loop
+	naps       int           // such sleeps since it worked
 	beat       time.Time     // its last step, or output of its own
 	beatPeriod time.Duration // the time before that one
 
 	raised    *Exception // the last one that it has not been seen to survive
 	lastRaise time.Time
 	lag       lag
+	rhythm    rhythm
 }
 
 func newTrack(now time.Time, role string, w Worker) *track {
@@ -97,7 +99,7 @@ func (t *track) settle(now time.Time) {
 		}
 	}
 	if t.stance != was || t.exchanged {
-		t.since = now
+		t.since, t.naps = now, min(t.naps, 1)
 	}
 	if t.stance != alone || was != alone {
 		t.worked = now
@@ -163,13 +165,15 @@ func (t *track) noteWork(now time.Time) {
 			work = advancing
 		}
 	}
-	if work != noWork {
-		t.work, t.worked = work, now
+	if work != noWork && t.rhythm.believes(now, t.worked) {
+		t.work, t.worked, t.naps = work, now, 0
 	}
 	if grown.wakes > 0 {
-		t.woke, t.sleepEnds = now, time.Time{}
+		t.woke = now
 		if left := lead.thread.Wait.Left; left > 0 && !lead.stack().polling() {
-			t.sleepEnds = now.Add(left)
+			t.sleepEnds, t.naps = now.Add(left), t.naps+1
+		} else if !lead.betweenCommands() {
+			t.sleepEnds = time.Time{}
 		}
 	}
 	if t.change.stepped() || grown.written > 0 && t.LastLine != t.change.before.LastLine {

@@ -264,10 +264,16 @@ func (r *round) doing(t *track) string {
 	switch {
 	case t.stance == waiting:
 		return "waiting in " + cmp.Or(lead.collective(), t.chain.stack().call().Function, "a call of its own")
-	case r.idle(t) && lead.thread.Wait.On == inspect.Sleep:
+	case r.dozing(t):
 		return "asleep, reading nothing"
 	}
 	return r.state(t, true)
+}
+
+// dozing is true of an idle worker that sleeps, or is caught between two sleeps.
+func (r *round) dozing(t *track) bool {
+	lead := t.chain.lead()
+	return r.idle(t) && (lead.thread.Wait.On == inspect.Sleep || lead.thread.State == inspect.Running || lead.betweenCommands() && t.naps > 1)
 }
 
 func (r *round) rowState(t *track) string {
@@ -287,8 +293,10 @@ func (r *round) state(t *track, withTarget bool) string {
 		return "waiting for other ranks"
 	case t.stance == spinning:
 		return "spinning"
-	case t.stance == alone && t.work != noWork && !r.past(t.worked, patience):
+	case t.stance == alone && t.work != noWork && !r.past(t.worked, max(patience, t.rhythm.rest())):
 		return string(t.work)
+	case r.dozing(t):
+		return "asleep"
 	}
 	return describe(t.chain.lead().thread, withTarget)
 }
