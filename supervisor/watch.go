@@ -29,9 +29,24 @@ type watch struct {
 	ids     []int // by tracker rank
 	seen    map[wire.Ref]*sighting
 	lead    int
+	due     map[int]reporting // by machine
 	// These are by ID.
 	waits       map[int]tracker.Wait
 	collectives map[int]int64
+}
+
+// reporting is when a host's readings last came, and when the next are expected.
+type reporting struct{ last, next time.Time }
+
+// overdue is true while a host's link may have been cut, but the host does not
+// yet count as silent. Its workers would seem to stand still.
+func (w *watch) overdue(now time.Time) bool {
+	for _, host := range w.due {
+		if late := now.Sub(host.next); late > pulse*3/4 && late < wire.SilentAfter+pulse {
+			return true
+		}
+	}
+	return false
 }
 
 type sighting struct {
@@ -60,7 +75,7 @@ func (s *sighting) see(now time.Time, observed wire.Observed) {
 func (w *watch) begin(layout *launch.Layout) {
 	*w = watch{
 		attempt: layout.Attempt, doctor: diagnose.New(layout.Plan.Roster()), ids: layout.OpenTracker().IDs,
-		seen: map[wire.Ref]*sighting{}, lead: layout.Posts[0].Machine,
+		seen: map[wire.Ref]*sighting{}, lead: layout.Posts[0].Machine, due: map[int]reporting{},
 	}
 }
 
@@ -68,6 +83,11 @@ func (w *watch) read(now time.Time, machine int, readings wire.Readings) {
 	if w.doctor == nil {
 		return
 	}
+	interval := pulse // longer on a large or loaded host
+	if before, ok := w.due[machine]; ok {
+		interval = min(max(pulse, now.Sub(before.last)), wire.SilentAfter)
+	}
+	w.due[machine] = reporting{now, now.Add(interval)}
 	for _, observed := range readings.Observed {
 		s := w.seen[observed.Ref]
 		if s == nil {
@@ -146,7 +166,7 @@ func (w *watch) patients(s *snapshot.Run, stale bool) []diagnose.Worker {
 
 func (d *driver) diagnose(now time.Time) {
 	s := d.run.Snapshot(now)
-	if d.watch.doctor == nil || s.Attempt != d.watch.attempt {
+	if d.watch.doctor == nil || s.Attempt != d.watch.attempt || d.watch.overdue(now) {
 		return
 	}
 	diagnosed := policy.Diagnosed{Attempt: s.Attempt}

@@ -71,7 +71,7 @@ type Wait struct {
 	Target string           `json:"target,omitempty"` // a path or address
 	Peers  []netip.AddrPort `json:"peers,omitempty"`  // the far ends, on Network
 	Timed  bool             `json:"timed,omitempty"`  // it will give up by itself
-	Left   time.Duration    `json:"left,omitempty"`   // of a Sleep, at most; 0 if unknown
+	Left   time.Duration    `json:"left,omitempty"`   // of a Sleep or a timed Lock, at most; 0 if unknown
 }
 
 // Object is a kind of thing to wait on. It is empty where that is unknown.

@@ -38,6 +38,8 @@ os.chdir(os.path.dirname(__file__))
 server = socket.create_server(("127.0.0.1", 0))
 client = socket.create_connection(server.getsockname())
 accepted = server.accept()
+busy = socket.create_server(("127.0.0.1", 0))
+never_accepted = socket.create_connection(busy.getsockname())
 os.mkfifo("fifo")
 def epoll(s): e = select.epoll(); e.register(s, select.EPOLLIN); return e
 def poll(s): p = select.poll(); p.register(s, select.POLLIN); return p
@@ -71,7 +73,7 @@ print(server.getsockname()[1])
 			if want.On == Network {
 				require.Subset(t, o.Ends, main.Wait.Peers)
 			}
-			if want.On == Sleep {
+			if want.On == Sleep || want.On == Lock && want.Timed {
 				require.InDelta(t, 600, main.Wait.Left.Seconds(), 60)
 			}
 		})

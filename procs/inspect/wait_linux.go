@@ -50,7 +50,7 @@ func (r waitReader) read(tid int) Wait {
 func (r waitReader) decode(call string, args [6]uint64) Wait {
 	switch call {
 	case "futex":
-		return Wait{On: Lock, Timed: args[3] != 0}
+		return Wait{On: Lock, Timed: args[3] != 0, Left: r.futexLeft(args[1], args[3])}
 	case "flock", "fcntl":
 		return Wait{On: FileLock, Target: descriptorTarget(r.pid, int(args[0]))}
 	case "wait4", "waitid":
@@ -58,11 +58,10 @@ func (r waitReader) decode(call string, args [6]uint64) Wait {
 	case "nanosleep":
 		return sleep(r.timespec(args[0]))
 	case "clock_nanosleep":
-		var from unix.Timespec
 		if args[1]&unix.TIMER_ABSTIME != 0 {
-			_ = unix.ClockGettime(int32(args[0]), &from)
+			return sleep(r.until(int32(args[0]), args[2]))
 		}
-		return sleep(r.timespec(args[2]) - time.Duration(from.Nano()))
+		return sleep(r.timespec(args[2]))
 	case "pause", "sigsuspend", "sigtimedwait":
 		return Wait{On: Sleep}
 	case "openat":
@@ -83,6 +82,25 @@ func (r waitReader) decode(call string, args [6]uint64) Wait {
 		return r.onDescriptors(r.registered(int(args[0])), int32(args[3]) >= 0)
 	}
 	return Wait{Timed: true}
+}
+
+// futexLeft reads a timeout, which futex(2) takes as a moment for one operation
+// and as a span for the other.
+func (r waitReader) futexLeft(operation, timeout uint64) time.Duration {
+	const command, waitBitset, realtime = 0x7f, 9, 256
+	switch {
+	case operation&command != waitBitset:
+		return r.timespec(timeout)
+	case operation&realtime != 0:
+		return r.until(unix.CLOCK_REALTIME, timeout)
+	}
+	return r.until(unix.CLOCK_MONOTONIC, timeout)
+}
+
+func (r waitReader) until(clock int32, address uint64) time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(clock, &now)
+	return max(0, r.timespec(address)-time.Duration(now.Nano()))
 }
 
 func sleep(left time.Duration) Wait { return Wait{On: Sleep, Timed: true, Left: max(0, left)} }

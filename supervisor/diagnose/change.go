@@ -75,7 +75,7 @@ const (
 	reading      work = "reading"
 	writing      work = "writing"
 	transferring work = "using the network"
-	printing     work = "writing a little"
+	printing     work = "logging"
 	advancing    work = "advancing"
 )
 

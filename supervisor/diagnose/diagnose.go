@@ -13,7 +13,7 @@ import (
 // How long a job must stand still before it is reported.
 const (
 	patience        = 3 * time.Second  // where the signs are clear
-	serverPatience  = 6 * time.Second  // for an answer from outside the job
+	somePatience    = 6 * time.Second  // where an answer or the end of a loop may yet come
 	morePatience    = 8 * time.Second  // where healthy jobs look the same for a while
 	longPatience    = 30 * time.Second // where they often do
 	storagePatience = 2 * time.Minute  // one fsync can take this long

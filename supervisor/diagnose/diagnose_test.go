@@ -2,6 +2,7 @@ package diagnose_test
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -160,6 +161,50 @@ func TestNoRankStandsOutOfATie(t *testing.T) {
 func TestSilentHostIsNoHang(t *testing.T) {
 	silent := func(w *diagnose.Worker, _ *inspect.Activity, _ *inspect.Thread) { w.Observation = nil }
 	require.Nil(t, newJob(ranks(3)).run(60, silent, asleep, allReduce))
+}
+
+func TestRankThatReadsFromASilentHostIsNoCulprit(t *testing.T) {
+	silent := func(w *diagnose.Worker, _ *inspect.Activity, _ *inspect.Thread) { w.Observation = nil }
+	relayed := func(w *diagnose.Worker, p *inspect.Activity, main *inspect.Thread) {
+		allReduce(w, p, main)
+		w.Missing = []int{1}
+	}
+	require.Nil(t, newJob(ranks(3)).run(60, silent, blocked(inspect.Network, frames("gather", 9)), relayed))
+}
+
+func TestAllRanksStuckAtTheCulpritsLineAreBlamed(t *testing.T) {
+	end := netip.MustParseAddrPort("10.0.0.1:4000")
+	reads := func(w *diagnose.Worker, p *inspect.Activity, main *inspect.Thread) {
+		blocked(inspect.Network, frames("gather", 9))(w, p, main)
+		main.Wait.Peers = []netip.AddrPort{end}
+	}
+	awaited := func(w *diagnose.Worker, p *inspect.Activity, main *inspect.Thread) {
+		asleep(w, p, main)
+		w.Observation.Ends = []netip.AddrPort{end}
+	}
+	elsewhere := blocked(inspect.Sleep, frames("monitor", 5))
+	requireBlame(t, newJob(ranks(5)).run(5, asleep, awaited, elsewhere, reads), snapshot.Hang, 0, 1)
+}
+
+func TestVerdictIsSteady(t *testing.T) {
+	j := newJob(ranks(2))
+	requireBlame(t, j.run(5, asleep, allReduce), snapshot.Hang, 0)
+	stirs := func(w *diagnose.Worker, p *inspect.Activity, main *inspect.Thread) {
+		asleep(w, p, main)
+		w.Observation.FileRead += 100
+	}
+	burst := func(kind snapshot.Kind) {
+		requireBlame(t, j.run(1, stirs, allReduce), kind, 0)
+		for range 5 {
+			requireBlame(t, j.run(1, asleep, allReduce), kind, 0)
+		}
+	}
+	burst(snapshot.Hang)
+	for range 5 {
+		burst(snapshot.Stall)
+	}
+	requireBlame(t, j.run(15, asleep, allReduce), snapshot.Hang, 0)
+	require.Nil(t, j.run(1, computes))
 }
 
 func TestSuspensionAndRestartStartAfresh(t *testing.T) {

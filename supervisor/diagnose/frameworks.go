@@ -41,6 +41,7 @@ var (
 	mpiCall        = pattern(`(?i)\.(s?send|recv|sendrecv|gatherv?|scatterv?|reduce|m?probe|fence|split|finalize)\(`)
 	triesLoop      = pattern(`(?i)attempt|retr(y|ies)|\btries|count\(|cycle\(|repeat\(`)
 	complaint      = pattern(`(?i)retr(y|ies)|attempt|again in|waiting|refused|unavailable|timed out|errno|not (yet|ready|found)`)
+	fewTries       = pattern(`^for .* range\((\d, *)?\d\):`)
 	timedWhile     = pattern(`^while .*(time|monotonic|perf_counter)\(\)`)
 )
 
@@ -95,7 +96,7 @@ func (s stack) importing() bool { return s.in("<frozen importlib") }
 // joinsThread reports whether a thread waits for another of its process to finish something.
 func (s stack) joinsThread() bool {
 	return s.in(threadFiles...) || slices.ContainsFunc(s.library(), func(f inspect.Frame) bool {
-		return strings.HasSuffix(f.File, "/threading.py") && (f.Function == "join" || f.Function == "_shutdown")
+		return containsAny(f.File, []string{"/threading.py", "/queue.py"}) && (f.Function == "join" || f.Function == "_shutdown")
 	})
 }
 
@@ -144,10 +145,24 @@ func (s stack) polling() bool {
 	return len(s) > 0 && (!s[0].User || strings.HasPrefix(s[0].Loop, "while ") || retries(s[0]))
 }
 
+// pauses reports whether a thread's timed wait is meant to run out: it sleeps, or
+// waits on an event, and does not poll without end.
+func (s spot) pauses() bool {
+	frames := s.stack()
+	if s.thread.Wait.On == inspect.Lock {
+		called := frames.library()
+		if !frames.hasUser() || len(called) == 0 || !called[len(called)-1:].in("/threading.py") {
+			return false
+		}
+		frames = frames[len(called):]
+	}
+	return !frames.polling() || fewTries().MatchString(frames[0].Loop)
+}
+
 // complains reports whether a thread that has written this line only says, with
 // a new time or count, that it is getting nowhere.
 func complains(line string, s spot) bool {
-	inLoop := s.stack().polling() && s.thread.Wait.On == inspect.Sleep || s.thread.State == inspect.Running
+	inLoop := s.thread.Wait.On == inspect.Sleep && !s.pauses() || s.thread.State == inspect.Running
 	return inLoop && complaint().MatchString(line)
 }
 

@@ -38,6 +38,8 @@ func (r *round) judgeWaits(waiters group) *Finding {
 	switch {
 	case suspects.any(is(unseen, prompting, stopped)):
 		return nil
+	case suspects.any(waitsOn(inspect.Network)) && r.all.any(is(unseen)): // it may be at the far end
+		return nil
 	case suspects.any(r.working):
 		return r.judgeWorking(suspects.where(r.working), waiters)
 	case restless >= len(waiters):
@@ -173,7 +175,7 @@ func (r *round) napping(t *track, since time.Time) bool {
 	if t.naps <= 1 {
 		return t.sleepEnds.Sub(since) <= longPatience+lateNews
 	}
-	return t.sleepEnds.Sub(since) < morePatience && !r.past(since, morePatience)
+	return t.sleepEnds.Sub(since) < morePatience && !r.past(since, somePatience)
 }
 
 // mayMoveUnseen allows for MPI, whose ranks exchange through shared memory

@@ -75,7 +75,7 @@ func (r *round) idle(t *track) bool {
 	case t.rhythm.accused:
 		wait = patience
 	case waitsOn(inspect.Network)(t):
-		wait = max(wait, serverPatience)
+		wait = max(wait, somePatience)
 	}
 	return r.past(t.worked, wait)
 }

@@ -17,8 +17,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"ranktop/testdata/score/corpus"
 )
@@ -27,6 +30,7 @@ const (
 	pollEvery  = 100 * time.Millisecond
 	afterFault = 20 * time.Second // how long a verdict is waited for
 	longest    = 3 * time.Minute
+	sideBySide = 2 // jobs mostly wait
 )
 
 func main() {
@@ -51,12 +55,26 @@ func score(ranktop string, names []string) error {
 		return err
 	}
 	var sum totals
+	var mu sync.Mutex
+	running, ctx := errgroup.WithContext(ctx)
+	running.SetLimit(sideBySide)
 	for _, job := range jobs {
-		result, err := try(ctx, ranktop, job)
-		if err != nil {
-			return fmt.Errorf("%s: %w", job.Name, err)
-		}
-		fmt.Printf("%-28s %s\n", job.Name, sum.add(job, result))
+		running.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			result, err := try(ctx, ranktop, job)
+			if err != nil {
+				return fmt.Errorf("%s: %w", job.Name, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			fmt.Printf("%-28s %s\n", job.Name, sum.add(job, result))
+			return nil
+		})
+	}
+	if err := running.Wait(); err != nil {
+		return err
 	}
 	return sum.report()
 }

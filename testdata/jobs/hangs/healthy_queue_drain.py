@@ -1,0 +1,56 @@
+"""Rank 0 waits for a thread to drain a queue of uploads."""
+import os
+import time
+import queue
+import threading
+from multiprocessing.connection import Client, Listener
+
+RANK, WORLD = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+
+
+class Team:
+    def __init__(self):
+        address = ("127.0.0.1", int(os.environ["MASTER_PORT"]))
+        if RANK == 0:
+            with Listener(address, backlog=WORLD) as door:
+                self.links = [door.accept() for _ in range(WORLD - 1)]
+            return
+        while True:
+            try:
+                self.links = [Client(address)]
+                return
+            except ConnectionRefusedError:
+                time.sleep(0.1)
+
+    def average(self, value):
+        if RANK:
+            self.links[0].send(value)
+            return self.links[0].recv()
+        mean = (value + sum(link.recv() for link in self.links)) / WORLD
+        for link in self.links:
+            link.send(mean)
+        return mean
+
+
+def upload(files):
+    while True:
+        name = files.get()
+        time.sleep(0.7)
+        print("uploaded", name, flush=True)
+        files.task_done()
+
+
+def flush_uploads():
+    files = queue.Queue()
+    for index in range(16):
+        files.put(f"part{index}")
+    threading.Thread(target=upload, args=(files,), daemon=True).start()
+    files.join()
+
+
+team = Team()
+for step in range(16):
+    time.sleep(0.1)
+    print("step", step, team.average(1), flush=True)
+    if step == 12 and RANK == 0:
+        flush_uploads()
