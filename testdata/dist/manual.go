@@ -20,6 +20,7 @@ type page struct {
 
 func manual(root *cobra.Command, version string, date time.Time) string {
 	p := page{explained: map[[2]string]bool{}}
+	p.macro("nr HY 0") // a hyphenated flag cannot be searched for
 	p.macro(fmt.Sprintf(`TH RANKTOP 1 %s "ranktop %s"`, date.Format(time.DateOnly), version))
 	p.macro("nh")
 	p.macro("SH NAME")
