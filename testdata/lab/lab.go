@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -139,6 +140,50 @@ func (l *Lab) Crash(host string) {
 func (l *Lab) Heal(host string) {
 	l.t.Helper()
 	l.output(testlab("heal", l.dir, host))
+}
+
+// Reset ends a host's SSH connections as a firewall that forgets them would: both ends learn of it at once.
+func (l *Lab) Reset(host string) {
+	l.t.Helper()
+	for _, pid := range l.Pids(host) {
+		if strings.HasPrefix(name(pid), "sshd") {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended with its parent
+		}
+	}
+}
+
+// Head stands for the head in Firewall.
+const Head = "head"
+
+// Firewall replaces the nftables rules for what comes in to a host, such as "tcp dport 80 reject".
+func (l *Lab) Firewall(host string, rules ...string) {
+	l.t.Helper()
+	script := "table inet wall\ndelete table inet wall\ntable inet wall { chain input { type filter hook input priority 0; iif lo accept\n" +
+		strings.Join(rules, "\n") + "\n}\n}"
+	cmd := l.CommandOn(host, need.Program(l.t, "nft"), "-f", "-")
+	if host == Head {
+		cmd = l.Command(need.Program(l.t, "nft"), "-f", "-")
+	}
+	cmd.Stdin = strings.NewReader(script)
+	l.output(cmd)
+}
+
+// name is a process's short name, or "" if it has ended.
+func name(pid int) string {
+	comm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+	return strings.TrimSpace(string(comm))
+}
+
+// Guests names the processes on a host that belong to neither sshd nor Slurm.
+func (l *Lab) Guests(host string) []string {
+	l.t.Helper()
+	var guests []string
+	for _, pid := range l.Pids(host) {
+		if name := name(pid); name != "" && !strings.HasPrefix(name, "sshd") && !strings.HasPrefix(name, "slurm") {
+			guests = append(guests, name)
+		}
+	}
+	return guests
 }
 
 // Pids lists a host's processes, apart from its listening sshd.

@@ -100,3 +100,16 @@ func (l *Lab) AddUser(user User) (home string) {
 	l.prepend(l.file("etc", "shadow"), user.Name+":"+hash+":::::::")
 	return home
 }
+
+// NameLoopback makes each host's own name resolve to 127.0.1.1 there, as Debian's installer does. It reboots them.
+func (l *Lab) NameLoopback() {
+	l.t.Helper()
+	for _, host := range l.Hosts {
+		shared, err := os.ReadFile(l.file("etc", "hosts"))
+		require.NoError(l.t, err)
+		own := strings.Replace(string(shared), l.Address(host).String()+" ", "127.0.1.1 ", 1)
+		require.NoError(l.t, os.WriteFile(l.file(host, "hosts"), []byte(own), 0o644))
+		l.Crash(host)
+		l.Heal(host)
+	}
+}

@@ -124,19 +124,25 @@ func (s *Slurm) Allocate(request string) map[string]string {
 func (s *Slurm) Sbatch(request, script string) (job, output string) {
 	s.lab.t.Helper()
 	args := append(strings.Fields(request), "--parsable", "--chdir="+s.lab.Shared, "--wrap="+script)
-	job = s.lab.output(s.Command("sbatch", args...))
+	job = s.Do("sbatch", args...)
 	return job, filepath.Join(s.lab.Shared, "slurm-"+job+".out")
+}
+
+// Do runs one of Slurm's commands, which must succeed.
+func (s *Slurm) Do(name string, args ...string) string {
+	s.lab.t.Helper()
+	return s.lab.output(s.Command(name, args...))
 }
 
 // Cancel ends a job, and returns when its nodes are free.
 func (s *Slurm) Cancel(job string) {
 	s.lab.t.Helper()
-	s.lab.output(s.Command("scancel", job))
+	s.Do("scancel", job)
 	s.Wait(job)
 }
 
 // Wait returns when a job has left the queue.
 func (s *Slurm) Wait(job string) {
 	s.lab.t.Helper()
-	s.await("the end of job "+job, func() bool { return s.lab.output(s.Command("squeue", "--noheader", "--jobs="+job)) == "" })
+	s.await("the end of job "+job, func() bool { return s.Do("squeue", "--noheader", "--jobs="+job) == "" })
 }
