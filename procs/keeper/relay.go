@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"io"
@@ -33,10 +34,15 @@ func Relay(words []string) error {
 		wire.SayFarewell(os.Stdout)
 		return err
 	}
+	// Several logins may race, and only the one that the supervisor speaks on may take the link.
+	in := bufio.NewReader(os.Stdin)
+	if _, err := in.Peek(1); err != nil {
+		return nil //nolint:nilerr // this one has lost
+	}
 	if conn, err := dial(id); err == nil {
 		_, _ = conn.Write([]byte{attach})
 		go func() {
-			_, _ = io.Copy(conn, os.Stdin)
+			_, _ = io.Copy(conn, in)
 			_ = conn.CloseWrite()
 		}()
 		_, _ = io.Copy(os.Stdout, conn)

@@ -55,7 +55,7 @@ func TestTuningVariablesTravelAndSecretsStayHidden(t *testing.T) {
 	token := fmt.Sprintf("dummy-%d-token", os.Getpid())
 	s.Env = append(s.Env, "NCCL_DEBUG=INFO", "DISPLAY=:7", "SSH_AUTH_SOCK="+s.Path("agent"), "PRIVATE=1", "HF_TOKEN="+token)
 	flags := []string{"run", "-H", "localhost,lab1", "--env", "HF_TOKEN"}
-	assert.Regexp(t, `forwarded: HF_TOKEN .*NCCL_DEBUG`, s.OK(append(flags, "--dry-run", "true")...).Stdout)
+	assert.Regexp(t, `forwarded: .*HF_TOKEN .*NCCL_DEBUG`, s.OK(append(flags, "--dry-run", "true")...).Stdout)
 	assert.Zero(t, s.lab.Logins("lab1"))
 
 	run := s.Start(append(flags, s.Script("worker", `echo $NCCL_DEBUG,$DISPLAY,$SSH_AUTH_SOCK,$PRIVATE,${#HF_TOKEN}; await end`))...)

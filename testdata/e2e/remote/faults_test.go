@@ -149,7 +149,7 @@ func TestCleanFinishesWhatAStopCouldNot(t *testing.T) {
 	run := s.startFamilies()
 	pid := s.Status("").Workers[2].PID
 	s.lab.Cut("lab2")
-	s.OK("stop")
+	s.Run("stop").Exits(125).Says("host lab2 could not confirm")
 	run.Wait().Exits(130).Says("host lab2 could not confirm", fmt.Sprint(pid), "`ranktop clean`")
 	s.requireNoWorkers("lab1")
 	require.Contains(t, s.lab.Guests("lab2"), "sleep")

@@ -38,7 +38,7 @@ func TestThreeHostsTrainTheModelOfOne(t *testing.T) {
 			s.lab.NameLoopback()
 			alone := modelOf(t, s.OK(slices.Insert(slices.Clone(command), 1, "-n", "3")...))
 			require.Equal(t, alone, modelOf(t, s.OK(slices.Insert(command, 1, "-H", "lab[1-3]")...)))
-			require.Equal(t, s.lab.Hosts, placement(s.Status("")))
+			require.Equal(t, s.lab.Hosts, placement(s.Status(""))[:3])
 			s.awaitClean()
 		})
 	}

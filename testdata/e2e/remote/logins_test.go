@@ -28,7 +28,7 @@ func (s *site) terminal() terminal {
 	require.NoError(s.t, err)
 	s.t.Cleanup(opened.Close)
 	term := terminal{opened, s.t}
-	term.enter("cd " + s.Dir + "; PS1='head$ ' exec " + strings.Join(s.lab.Command("sh", "-i").Args, " "))
+	term.enter("cd " + s.Dir + "; exec " + strings.Join(s.lab.Command("env", "PS1='head$ '", "sh", "-i").Args, " "))
 	term.await("\nhead$")
 	return term
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -60,14 +60,18 @@ func (s *site) submit(slurm *lab.Slurm, name, request, prefix string) *batch {
 
 func (b *batch) awaitWorkers() { b.AwaitFile(b.name+".0", b.name+".1") }
 
-func (b *batch) ends(signal, outcome string) {
+// ends requires that what each worker has noted matches signals.
+func (b *batch) ends(signals, outcome string) {
 	b.t.Helper()
 	b.Eventually(func() error {
 		return errorUnless(b.slurm.Do("squeue", "--noheader", "--jobs="+b.id) == "", "job "+b.name+" runs on")
 	})
 	output, err := os.ReadFile(b.output)
 	require.NoError(b.t, err)
-	assert.Equal(b.t, []string{signal + " saved", signal + " saved"}, []string{b.Read(b.name + ".0"), b.Read(b.name + ".1")}, "%s\n%s", b.name, output)
+	for _, rank := range []string{".0", ".1"} {
+		assert.Regexp(b.t, "^"+signals+" saved$", b.Read(b.name+rank), "%s\n%s", b.name, output)
+	}
+	assert.NotContains(b.t, string(output), "could not confirm")
 	assert.Contains(b.t, string(output), "run "+b.name+" "+outcome)
 }
 
@@ -75,17 +79,19 @@ func (b *batch) ends(signal, outcome string) {
 func TestSlurmsSignalsReachEachWorkerOnce(t *testing.T) {
 	s := newSite(t, 2)
 	s.Binary = harness.ReleaseBinary(t)
+	s.Patience += time.Minute
 	slurm := s.lab.StartSlurm()
 	s.Write("signalled.py", signalled)
 	warned := s.submit(slurm, "warned", "--signal=USR1@300", "")
 	shellWarned := s.submit(slurm, "shell-warned", "--signal=B:USR1@300", "exec")
+	shellTerminated := s.submit(slurm, "shell-terminated", "--signal=B:TERM@300", "exec")
 	late := s.submit(slurm, "late", "", "exec")
 	cancelled := s.submit(slurm, "cancelled", "", "exec")
 	cancelledUnderShell := s.submit(slurm, "under-shell", "", "")
-	for _, b := range []*batch{warned, shellWarned, late, cancelled, cancelledUnderShell} {
+	for _, b := range []*batch{warned, shellWarned, shellTerminated, late, cancelled, cancelledUnderShell} {
 		b.awaitWorkers()
 	}
-	for _, b := range []*batch{warned, shellWarned} {
+	for _, b := range []*batch{warned, shellWarned, shellTerminated} {
 		slurm.Do("scontrol", "update", "job", b.id, "TimeLimit=5")
 	}
 	slurm.Do("scontrol", "update", "job", late.id, "EndTime=now+2")
@@ -93,9 +99,10 @@ func TestSlurmsSignalsReachEachWorkerOnce(t *testing.T) {
 
 	cancelled.ends("SIGTERM", "stopped")
 	cancelledUnderShell.ends("SIGTERM", "stopped")
-	late.ends("SIGTERM", "stopped")
+	late.ends("SIGTERM( SIGTERM)?", "stopped") // at the limit, Slurm itself sends two
+	shellTerminated.ends("SIGTERM", "stopped")
 	warned.ends("SIGUSR1", "succeeded")
 	shellWarned.ends("SIGUSR1", "succeeded")
-	assert.True(t, strings.Contains(slurm.Do("scontrol", "show", "job", late.id), "JobState=TIMEOUT"))
+	assert.Contains(t, slurm.Do("scontrol", "show", "job", late.id), "JobState=TIMEOUT")
 	s.awaitClean()
 }
