@@ -242,7 +242,7 @@ func (h *hostLink) finish() (dropped int64, confirmed bool) {
 	}
 	go func() {
 		for h.ctx.Err() == nil {
-			if time.Duration(h.silence.Load()) >= finishPatience {
+			if time.Duration(h.silence.Load()) >= finishPatience && !h.link.InTouch() {
 				h.cancel(errGivenUp)
 			}
 			time.Sleep(wire.Heartbeat / 4)

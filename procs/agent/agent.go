@@ -38,6 +38,8 @@ type agent struct {
 	inService  bool
 	suspended  bool
 	abandoned  bool
+	signalled  bool // Slurm has sent SIGTERM to every process of the step
+	stops      int
 	ports      ports.Pool
 	leaveLead  context.CancelFunc
 	lead       atomic.Pointer[rendezvous.Lead]
@@ -217,6 +219,7 @@ func (a *agent) catchSignals() {
 // resign is abandon while the supervisor may still be listening.
 func (a *agent) resign(reason string, terminated bool) {
 	if !a.abandoned {
+		a.signalled = terminated && os.Getenv("SLURM_STEP_ID") != ""
 		a.link.Send(wire.Resigned{Reason: reason, Terminated: terminated})
 		a.abandon(a.Grace)
 	}

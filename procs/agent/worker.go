@@ -149,8 +149,23 @@ func (a *agent) exited(w *worker, status syscall.WaitStatus) {
 	}
 }
 
+// schedulerDelay is how much later than the supervisor a host may get the scheduler's SIGTERM.
+const schedulerDelay = 2 * time.Second
+
 func (a *agent) stop(stop wire.Stop) {
 	a.dropWaiting(stop)
+	a.stops++
+	if latest := a.stops; stop.Held && !a.signalled {
+		stop.Held = false
+		time.AfterFunc(schedulerDelay, func() {
+			a.tasks.Put(func() {
+				if a.stops == latest {
+					a.stop(stop)
+				}
+			})
+		})
+		return
+	}
 	sig := syscall.SIGTERM
 	if stop.Kill {
 		sig = syscall.SIGKILL
@@ -178,7 +193,9 @@ func (a *agent) stop(stop wire.Stop) {
 		}
 	}
 	a.roster.mu.Unlock()
-	a.kin.End(sig, targets...)
+	if stop.Kill || !a.signalled {
+		a.kin.End(sig, targets...)
+	}
 	a.wakeSweeper()
 }
 

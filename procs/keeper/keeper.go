@@ -11,6 +11,7 @@ import (
 
 	"ranktop/procs/family"
 	"ranktop/procs/ledger"
+	"ranktop/procs/wire"
 )
 
 // The hidden commands under which the binary runs on a host.
@@ -105,6 +106,7 @@ func Main(words []string) error {
 	}
 	endAll(kin, args.Grace, reaped)
 	ledger.Remove(args.ID)
+	wire.SayFarewell(os.Stdout) // after a job's end, no new login could tell
 	return nil
 }
 

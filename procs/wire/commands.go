@@ -156,6 +156,8 @@ type Stop struct {
 	Kill bool `json:",omitempty"`
 	// Hooks, with All, takes in the spared hooks too.
 	Hooks bool `json:",omitempty"`
+	// Held waits a moment, since the scheduler may be about to signal the workers itself.
+	Held bool `json:",omitempty"`
 }
 
 // Signal sends a signal, by a name such as "SIGUSR1", to workers' main processes.

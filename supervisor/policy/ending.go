@@ -108,7 +108,7 @@ func (r *Run) clear() {
 		if h.workers > 0 && h.hasAgent() {
 			h.unclear = true
 			r.current.unclear++
-			r.do(Tell{h.index, wire.Stop{All: true}})
+			r.do(Tell{h.index, wire.Stop{All: true, Held: r.plan.Slurm && r.ending.state == snapshot.RunStopped && r.ending.code == exitTerminated}})
 			r.watchSilence(h)
 		}
 	}
@@ -233,6 +233,9 @@ func (r *Run) settle() {
 }
 
 func (r *Run) stopAsked(ask StopAsked) {
+	if ask.Terminated && r.plan.Slurm && r.stopsAsked > 0 {
+		return // Slurm repeats itself, and kills when its own grace is over
+	}
 	r.stopsAsked++
 	kill := ask.Kill || r.stopsAsked > 1
 	stopped := &ending{state: snapshot.RunStopped, code: exitInterrupted}

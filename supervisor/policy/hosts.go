@@ -294,6 +294,9 @@ func (r *Run) hostDown(h *host, reason string) {
 		if r.phase != gathering || h.workers == 0 {
 			r.note(snapshot.Warning, "spare host %s: %s", h.Name, reason)
 		}
+		if r.plan.Elastic() && r.phase != gathering && !h.banned {
+			r.ban(h) // which waits for its return
+		}
 		return
 	}
 	h.link, h.reusable = down, true
