@@ -89,7 +89,7 @@ func (a *arranger) ship(ctx context.Context) {
 		}
 		warnings, size, err := h.deliver(ctx, freight.cargo, turns)
 		if err != nil {
-			return fmt.Errorf("cannot ship the files: %w", err)
+			return wire.Failure{Text: "cannot ship the files: " + err.Error()}
 		}
 		a.warn(h.machine, warnings)
 		a.mu.Lock()

@@ -28,9 +28,9 @@ func (a *agent) greet(hello wire.Hello) (wire.Welcome, error) {
 	welcome.Binary, _ = keeper.Self() // it has just started this agent
 	if hello.Resumable {
 		a.link.CrossesNetwork()
-		err := keeper.AcceptRelays(a.ID, a.Grace+5*time.Second, func(conn net.Conn) { a.link.Attach(conn, conn) })
+		err := keeper.AcceptRelays(a.ID, func(conn net.Conn) { a.link.Attach(conn, conn) })
 		if err != nil {
-			return welcome, fmt.Errorf("an earlier agent of this run has not ended: %w", err)
+			return welcome, fmt.Errorf("cannot listen for later logins: %w", err)
 		}
 		welcome.Warnings = append(welcome.Warnings, machine.LogoutHazards()...)
 	}

@@ -51,7 +51,6 @@ func Relay(words []string) error {
 		}
 	}
 	ledger.Await(id)
-	ledger.Sweep()
 	wire.SayFarewell(os.Stdout)
 	return nil
 }
@@ -60,7 +59,6 @@ func Relay(words []string) error {
 func End(id, runFolder string) wire.Shipped {
 	dismiss(id)
 	ledger.Await(id)
-	ledger.Sweep()
 	host := shipping.Host{Agent: id}
 	closed, _ := host.Handle(wire.Ship{Workdir: wire.Workdir{Run: runFolder}, Close: true}) // at worst it stays
 	return closed
@@ -97,14 +95,9 @@ func dial(id string) (*net.UnixConn, error) {
 	return conn, err
 }
 
-// AcceptRelays hands each relay of this user to use. An earlier agent with the
-// same ID, whose supervisor has given it up, is told to end first.
-func AcceptRelays(id string, patience time.Duration, use func(net.Conn)) error {
+// AcceptRelays hands each relay of this user to use.
+func AcceptRelays(id string, use func(net.Conn)) error {
 	address := &net.UnixAddr{Name: socketName(id)}
-	dismiss(id)
-	for giveUp := time.Now().Add(patience); listens(id) && time.Now().Before(giveUp); {
-		time.Sleep(20 * time.Millisecond)
-	}
 	removeSocket(id)
 	listener, err := net.ListenUnix("unix", address)
 	if err != nil {

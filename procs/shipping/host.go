@@ -53,8 +53,8 @@ func (h *Host) Handle(step wire.Ship) (shipped wire.Shipped, err error) {
 	default:
 		err = h.fill(step, &shipped)
 	}
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		err = fmt.Errorf("%w; free some space there, or make %s a link to a larger disk", err, h.store.path)
+	if errno, _ := errors.AsType[syscall.Errno](err); errno == syscall.ENOSPC || errno == syscall.EDQUOT {
+		err = fmt.Errorf("%w; free some space for %s, or make %s a link to a larger disk", errno, shipped.Folder, h.store.path)
 	}
 	return shipped, err
 }

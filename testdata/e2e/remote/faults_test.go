@@ -2,6 +2,7 @@ package remote
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,19 +17,22 @@ import (
 // hostTimeout is short, but above any pause of a busy machine.
 const hostTimeout = "--host-timeout=8s"
 
-func TestABrokenLinkCostsNoLine(t *testing.T) {
-	t.Parallel()
-	suspend := func(pids func(*site) []int) func(*site) func() {
-		return func(s *site) func() {
-			stopped := pids(s)
-			s.Kill(syscall.SIGSTOP, stopped...)
-			return func() {
-				for _, pid := range stopped {
-					_ = syscall.Kill(pid, syscall.SIGCONT) // an ssh may have been replaced
-				}
+// sshWord is the last argument of ranktop's ssh clients.
+const sshWord = "exec sh"
+
+func (s *site) suspend(pids ...int) (resume func()) {
+	s.Kill(syscall.SIGSTOP, pids...)
+	return func() {
+		for _, pid := range pids {
+			if slices.Contains(s.PIDs(sshWord), pid) || slices.Contains(s.PIDs("run"), pid) { // an ssh may have been replaced
+				_ = syscall.Kill(pid, syscall.SIGCONT)
 			}
 		}
 	}
+}
+
+func TestABrokenLinkCostsNoLine(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]func(*site) (repair func()){
 		"cut": func(s *site) func() {
 			s.lab.Cut("lab2")
@@ -45,12 +49,12 @@ func TestABrokenLinkCostsNoLine(t *testing.T) {
 			return func() { s.lab.Firewall("lab2") }
 		},
 		"ssh is suspended": func(s *site) func() {
-			resume := suspend(func(s *site) []int { return s.PIDs("exec sh") })(s)
+			resume := s.suspend(s.PIDs(sshWord)...)
 			s.Await("", func(run *snapshot.Run) bool { return strings.Contains(harness.Story(run), "host lab2 is silent") })
 			return resume
 		},
 		"the laptop sleeps, and wakes on another network": func(s *site) func() {
-			wake := suspend(func(s *site) []int { return append(s.PIDs("exec sh"), s.Status("").PID) })(s)
+			wake := s.suspend(append(s.PIDs(sshWord), s.Status("").PID)...)
 			s.onHead("ip addr del 10.77.0.254/24 dev br0; ip addr add 10.77.0.253/24 dev br0")
 			s.Touch("flood")
 			s.AwaitFile("flooded0", "flooded1")
@@ -121,19 +125,12 @@ func TestWorkersEndWithTheirSupervisor(t *testing.T) {
 	run := s.startFamilies()
 	s.lab.Reset("lab2") // the link that counts is the latest
 	s.Eventually(func() error {
-		return errorUnless(s.lab.Logins("lab2") > 1 && len(s.PIDs("exec sh")) == 2, "no new login")
+		return errorUnless(s.lab.Logins("lab2") > 1 && len(s.PIDs(sshWord)) == 2, "no new login")
 	})
 	s.OK("describe", "--rank", "3")
 	run.Signal(syscall.SIGKILL)
 	s.awaitClean() // long before the 12 hours of --host-timeout
 	assert.Equal(t, snapshot.RunLost, s.Status("").State)
-}
-
-func errorUnless(holds bool, text string) error {
-	if holds {
-		return nil
-	}
-	return fmt.Errorf("%s", text)
 }
 
 func TestBothEndsGiveUpOnACutLink(t *testing.T) {

@@ -2,6 +2,7 @@
 package remote
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -67,27 +68,22 @@ func (s *site) onHead(script string) string {
 	return s.Launch(s.Program("sh", "-ec", script)).Wait().Exits(0).Stdout
 }
 
-// requireClean requires that nothing runs on these hosts, or on any, now.
-func (s *site) requireClean(hosts ...string) {
+// awaitClean waits until nothing runs on any host.
+func (s *site) awaitClean() {
 	s.t.Helper()
-	require.NoError(s.t, s.clean(hosts))
+	for _, host := range s.lab.Hosts {
+		s.Eventually(func() error {
+			guests := s.lab.Guests(host)
+			return errorUnless(len(guests) == 0, fmt.Sprintf("on %s survive: %v", host, guests))
+		})
+	}
 }
 
-func (s *site) awaitClean(hosts ...string) {
-	s.t.Helper()
-	s.Eventually(func() error { return s.clean(hosts) })
-}
-
-func (s *site) clean(hosts []string) error {
-	if len(hosts) == 0 {
-		hosts = s.lab.Hosts
+func errorUnless(holds bool, text string) error {
+	if holds {
+		return nil
 	}
-	for _, host := range hosts {
-		if guests := s.lab.Guests(host); len(guests) > 0 {
-			return fmt.Errorf("on %s survive: %v", host, guests)
-		}
-	}
-	return nil
+	return errors.New(text)
 }
 
 // requireNoWorkers allows for ranktop's own processes, which are on their way out when it returns.
