@@ -17,7 +17,7 @@ import (
 )
 
 // CheckHosts visits a plan's hosts just as a run would, but starts no worker and stores nothing.
-func CheckHosts(plan *job.Plan, ask Asker) ([]doctor.Host, error) {
+func CheckHosts(ctx context.Context, plan *job.Plan, ask Asker) ([]doctor.Host, error) {
 	cargo, err := plan.Cargo()
 	if err != nil {
 		return nil, err
@@ -34,6 +34,11 @@ func CheckHosts(plan *job.Plan, ask Asker) ([]doctor.Host, error) {
 	for i, machine := range plan.Machines {
 		visits[i] = &visit{hostLink: d.newHostLink(i), found: doctor.Host{Name: machine.Label(), Local: machine.Local}}
 	}
+	defer context.AfterFunc(ctx, func() {
+		for _, v := range visits {
+			v.cancel(errGivenUp)
+		}
+	})()
 	all := func(do func(*visit)) {
 		var doing sync.WaitGroup
 		for _, v := range visits {
@@ -55,7 +60,7 @@ func CheckHosts(plan *job.Plan, ask Asker) ([]doctor.Host, error) {
 	for i, v := range visits {
 		hosts[i] = v.found
 	}
-	return hosts, nil
+	return hosts, ctx.Err()
 }
 
 // visit is the examination of one host.

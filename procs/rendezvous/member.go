@@ -56,11 +56,7 @@ func (h Host) join(ctx context.Context, conn net.Conn) (<-chan struct{}, error) 
 			question, _ := m.(wire.Vouch)
 			go func() { reply(h.vouch(question)) }()
 		},
-		Silence: func(silence time.Duration) {
-			if silence > deadAfter {
-				conn.Close()
-			}
-		},
+		Silence: closeWhenDead(conn),
 	})
 	link.Attach(conn, conn)
 	stop := context.AfterFunc(ctx, link.Hangup)
@@ -71,6 +67,14 @@ func (h Host) join(ctx context.Context, conn net.Conn) (<-chan struct{}, error) 
 	}()
 	_, err := wire.Ask[wire.Done](ctx, link, wire.Member{Addresses: localAddresses()})
 	return broken, err
+}
+
+func closeWhenDead(conn net.Conn) func(time.Duration) {
+	return func(silence time.Duration) {
+		if silence > deadAfter {
+			conn.Close()
+		}
+	}
 }
 
 func dialBest(ctx context.Context, secret []byte, m wire.Meet) (net.Conn, string, error) {

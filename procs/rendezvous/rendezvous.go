@@ -60,12 +60,14 @@ type Lead struct {
 	mu      sync.Mutex
 	tracker *tracker.Tracker
 	members map[*wire.Link][]netip.Addr
-	closed  bool
+	// known has the addresses of members that are away, too.
+	known  map[netip.Addr]bool
+	closed bool
 }
 
 // Listen opens the port. Until Open it takes only other agents.
 func Listen(host Host, where wire.Listen) (*Lead, error) {
-	l := &Lead{host: host, members: map[*wire.Link][]netip.Addr{}}
+	l := &Lead{host: host, members: map[*wire.Link][]netip.Addr{}, known: map[netip.Addr]bool{}}
 	ip := net.IPv4(127, 0, 0, 1)
 	if where.Public {
 		ip = nil
@@ -112,7 +114,8 @@ func (l *Lead) serveMember(conn net.Conn) {
 	broken := make(chan struct{})
 	var link *wire.Link
 	link = wire.NewLink(wire.Handler{
-		Broken: func(error) { close(broken) },
+		Broken:  func(error) { close(broken) },
+		Silence: closeWhenDead(conn),
 		Message: func(m wire.Message, reply func(wire.Message)) {
 			member, _ := m.(wire.Member)
 			l.mu.Lock()
@@ -122,6 +125,9 @@ func (l *Lead) serveMember(conn net.Conn) {
 				return
 			}
 			l.members[link] = member.Addresses
+			for _, address := range member.Addresses {
+				l.known[address] = true
+			}
 			reply(wire.Done{})
 		},
 	})
@@ -176,22 +182,32 @@ func (l *Lead) identify(conn net.Conn, hint *tracker.Hint) wire.Vouched {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), vouchTimeout)
 	defer cancel()
-	for _, link := range l.membersAt(question.Client.Addr()) {
-		if who, err := wire.Ask[wire.Vouched](ctx, link, question); err == nil && who.Found {
-			if best = who; settled(best) {
-				break
+	// After a cut, a worker may be back before its agent is.
+	for ; ctx.Err() == nil; time.Sleep(redialPause) {
+		links, known := l.membersAt(question.Client.Addr())
+		away := known && len(links) == 0
+		for _, link := range links {
+			who, err := wire.Ask[wire.Vouched](ctx, link, question)
+			if away = away || err != nil; who.Found {
+				if best = who; settled(best) {
+					return best
+				}
 			}
+		}
+		if !away || best.Found {
+			break
 		}
 	}
 	return best
 }
 
-func (l *Lead) membersAt(address netip.Addr) []*wire.Link {
+// membersAt also reports whether one that has this address may yet come back.
+func (l *Lead) membersAt(address netip.Addr) (links []*wire.Link, known bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.DeleteFunc(slices.Collect(maps.Keys(l.members)), func(link *wire.Link) bool {
 		return !slices.Contains(l.members[link], address)
-	})
+	}), l.known[address] && !l.closed
 }
 
 // Close ends the tracker and all connections.

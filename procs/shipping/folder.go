@@ -91,7 +91,7 @@ func (f *folder) compare(entries []wire.Entry) (due []wire.Entry, left []string,
 			continue
 		}
 		shipped, recorded := f.record[entry.Path]
-		found, err := wire.Entry{}, error(fs.ErrNotExist)
+		found, err := wire.Entry{}, fs.ErrNotExist
 		if !isDue[parent] {
 			found, err = f.look(entry.Path, entry.Size, shipped.Size)
 		}

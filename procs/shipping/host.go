@@ -18,8 +18,9 @@ type Host struct {
 	// Agent tells this host's partial files from those of others that share its home.
 	Agent string
 
-	mu    sync.Mutex
-	store store
+	mu     sync.Mutex
+	store  store
+	closed bool
 }
 
 // Handle carries one step out. It may take long, and is safe for concurrent use.
@@ -29,6 +30,10 @@ func (h *Host) Handle(step wire.Ship) (shipped wire.Shipped, err error) {
 	if !filepath.IsLocal(step.Run) || filepath.Base(step.Run) != step.Run || step.Run == "." {
 		return shipped, fmt.Errorf("%q is no name for a working folder", step.Run)
 	}
+	if h.closed {
+		return shipped, errors.New("the run has ended") // a step of a stopped upload has been overtaken
+	}
+	h.closed = step.Close
 	if h.store.path == "" {
 		var found bool
 		if h.store, found = storeOf(step.Run); !found && step.Close {

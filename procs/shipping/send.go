@@ -2,6 +2,7 @@ package shipping
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -157,7 +158,7 @@ func (s source) read(offset, size int64) (wire.Piece, error) {
 		return piece, err
 	}
 	defer file.Close()
-	if _, err = file.ReadAt(piece.Data, offset); err == io.EOF {
+	if _, err = file.ReadAt(piece.Data, offset); errors.Is(err, io.EOF) {
 		err = changed(s.path)
 	}
 	return piece, err

@@ -236,6 +236,18 @@ func TestAFileThatChangesOnTheWayIsNamed(t *testing.T) {
 	assert.ErrorContains(t, err, "/data has changed while it was shipped")
 }
 
+func TestAStoppedUploadLeavesNothing(t *testing.T) {
+	y, host := newYard(t, tree{}), &Host{Agent: "agent"}
+	piece := wire.Ship{Workdir: y.where, Pieces: []wire.Piece{{Content: wire.Exact(strings.Repeat("a", 64)), Data: []byte("x")}}}
+	for _, step := range []wire.Ship{piece, {Workdir: y.where, Close: true}} {
+		_, err := host.Handle(step)
+		require.NoError(t, err)
+	}
+	_, err := host.Handle(piece)
+	assert.Error(t, err)
+	assert.Empty(t, read(t, y.home+"/.ranktop/cache"))
+}
+
 func TestNoPathLeavesTheFolder(t *testing.T) {
 	y := newYard(t, tree{"sub/file": "one"})
 	outside := t.TempDir()

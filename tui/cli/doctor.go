@@ -1,16 +1,21 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"ranktop/ssh"
 	"ranktop/supervisor"
 	"ranktop/supervisor/doctor"
 	"ranktop/supervisor/job"
@@ -40,6 +45,20 @@ func doctorCommand() *cobra.Command {
 	return command
 }
 
+// interrupting makes Ctrl-C at one question end them all.
+func interrupting(ask supervisor.Asker, interrupt func()) supervisor.Asker {
+	if ask == nil {
+		return nil
+	}
+	return func(ctx context.Context, prompt ssh.Prompt) (string, error) {
+		answer, err := ask(ctx, prompt)
+		if errors.Is(err, io.EOF) {
+			interrupt()
+		}
+		return answer, err
+	}
+}
+
 func checkHosts(out io.Writer, spec job.Spec) error {
 	hasCommand := len(spec.Command) > 0 || len(spec.Roles) > 0
 	if !hasCommand {
@@ -54,8 +73,13 @@ func checkHosts(out io.Writer, spec job.Spec) error {
 		return err
 	}
 	say(plan.Notes...)
-	hosts, err := supervisor.CheckHosts(plan, askAtTerminal())
-	if err != nil {
+	// A login that is still dialling has a session of its own, and would outlive this process.
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer release()
+	hosts, err := supervisor.CheckHosts(ctx, plan, interrupting(askAtTerminal(), release))
+	if ctx.Err() != nil {
+		return exitCode(128 + syscall.SIGINT)
+	} else if err != nil {
 		return err
 	}
 	report := doctor.Judge(hosts, hasCommand)

@@ -3,6 +3,7 @@ package remote
 import (
 	"fmt"
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -46,6 +47,16 @@ func TestDoctorNamesEachFault(t *testing.T) {
 	} {
 		assert.Regexp(t, want, report)
 	}
+	s.awaitClean()
+}
+
+func TestAnInterruptedDoctorLeavesNothing(t *testing.T) {
+	s := newSite(t, 2)
+	s.lab.Cut("lab2")
+	doctor := s.Start("doctor", "-H", "lab1,lab2")
+	s.Eventually(func() error { return errorUnless(len(s.PIDs("__agent")) > 0, "no agent has started") })
+	doctor.Signal(syscall.SIGINT)
+	doctor.Wait().Exits(130)
 	s.awaitClean()
 }
 

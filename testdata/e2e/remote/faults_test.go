@@ -12,6 +12,7 @@ import (
 
 	"ranktop/supervisor/snapshot"
 	"ranktop/testdata/harness"
+	"ranktop/testdata/need"
 )
 
 // hostTimeout is short, but above any pause of a busy machine.
@@ -86,6 +87,29 @@ func TestABrokenLinkCostsNoLine(t *testing.T) {
 			s.awaitClean()
 		})
 	}
+}
+
+func TestAWorkerThatIsBackBeforeItsAgentMayJoin(t *testing.T) {
+	s := newSite(t, 3)
+	s.Script("gated", `await go; exec "$@"`)
+	run := s.Start(s.withOwnScript([]string{"run", "-H", "lab[1-3]", "--tracker-port", "5000", "./gated", need.Python(t, "xgb17"), need.Testdata("jobs", "real", "xgb_worker.py")})...)
+	s.AwaitRunning("")
+	// The agent is held up until the lead has dropped it, as after a long cut.
+	agents := slices.DeleteFunc(s.PIDs("__agent"), func(pid int) bool { return !slices.Contains(s.lab.Pids("lab2"), pid) })
+	s.Kill(syscall.SIGSTOP, agents...)
+	fromLab2 := func(wanted bool) {
+		s.Eventually(func() error {
+			connections := s.lab.Exec("lab1", "ss -Htn state established sport 5000 dst 10.77.0.2")
+			return errorUnless((connections != "") == wanted, "connections: "+connections)
+		})
+	}
+	fromLab2(false)
+	s.Touch("go")
+	fromLab2(true)
+	s.Kill(syscall.SIGCONT, agents...)
+	result := run.Wait().Exits(0)
+	modelOf(t, result)
+	assert.NotContains(t, result.Stderr, "tracker:")
 }
 
 // family is a worker with a child, and a grandchild in a session of its own.

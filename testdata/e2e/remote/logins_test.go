@@ -111,13 +111,16 @@ func TestHostKeysAreAskedAboutOneAtATime(t *testing.T) {
 	term.await("code 0")
 }
 
-func TestCtrlCAtAPasswordStopsTheRun(t *testing.T) {
+func TestCtrlCAtAPasswordEndsTheCommand(t *testing.T) {
 	s := newSite(t, 1).withPasswords()
 	term := s.terminal()
-	term.enter("ranktop run -H ada@lab1 ./worker; echo code $?")
-	term.await("password:")
-	require.NoError(t, term.Press("C-c"))
-	term.await("code 130")
+	for _, command := range []string{"run", "doctor"} {
+		term.enter("clear; ranktop " + command + " -H ada@lab1 ./worker; echo " + command + " $?")
+		_, err := term.Await(func(screen string) bool { return strings.HasSuffix(strings.TrimSpace(screen), "password:") })
+		require.NoError(t, err)
+		require.NoError(t, term.Press("C-c"))
+		term.await(command + " 130")
+	}
 	assert.NotContains(t, s.lab.SSHDLog("lab1"), "Failed password")
 }
 
