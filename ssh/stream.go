@@ -1,6 +1,7 @@
 package ssh
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"syscall"
 	"time"
 	"unicode"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -62,6 +65,32 @@ func startStream(argv, env []string) (*Stream, error) {
 func (s *Stream) Close() {
 	s.In.Close()
 	s.Out.Close()
+}
+
+// CopyIn returns a copy of In that can be closed on its own, or In itself if the process has no descriptor to spare.
+func (s *Stream) CopyIn() *os.File {
+	in := s.In
+	if raw, err := s.In.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			if copied, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0); err == nil {
+				in = os.NewFile(uintptr(copied), s.In.Name())
+			}
+		})
+	}
+	return in
+}
+
+// Part lets say write last words, and gives the transport a while to deliver them and end. Then it kills it.
+func (s *Stream) Part(say func(io.Writer), patience time.Duration) {
+	deadline := time.Now().Add(patience)
+	_ = s.In.SetWriteDeadline(deadline)
+	say(s.In)
+	s.Close()
+	select {
+	case <-s.reaped:
+	case <-time.After(time.Until(deadline)):
+	}
+	s.Kill()
 }
 
 // Kill ends the transport and its proxies, waits for it, and closes the pipes.

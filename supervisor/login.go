@@ -96,7 +96,7 @@ func (l *login) use(ctx context.Context, stream *ssh.Stream) {
 	l.endRedial()
 	l.mu.Unlock()
 	l.mourner.Hold(l.machine, stream.In)
-	l.link.Attach(stream.Out, stream.In)
+	l.link.Attach(stream.Out, stream.CopyIn()) // In stays open for a farewell
 	if old != nil {
 		old.Kill()
 	}
@@ -194,8 +194,16 @@ func (l *login) dialUntilJoined(ctx context.Context, pause, limit time.Duration)
 
 func (l *login) close() { l.current().Close() }
 
+// partPatience is how long a farewell may take to leave this machine.
+const partPatience = time.Second
+
+// kill says farewell to an agent that can hear it, which would otherwise wait for its lease to end.
 func (l *login) kill() {
-	if stream := l.current(); stream != nil {
+	switch stream := l.current(); {
+	case stream == nil:
+	case time.Duration(l.silence.Load()) >= wire.SilentAfter:
 		stream.Kill()
+	default:
+		stream.Part(wire.SayFarewell, partPatience)
 	}
 }

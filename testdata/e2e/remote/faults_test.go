@@ -157,6 +157,17 @@ func TestWorkersEndWithTheirSupervisor(t *testing.T) {
 	assert.Equal(t, snapshot.RunLost, s.Status("").State)
 }
 
+func TestAStopDuringTheGreetingLeavesNoAgent(t *testing.T) {
+	s := newSite(t, 1)
+	s.install("lab1", "nvidia-smi", "touch "+s.Path("greeting")+"; await "+s.Path("end"))
+	run := s.Start("run", "-H", "lab1", "sleep", "600")
+	s.AwaitFile("greeting")
+	run.Signal(syscall.SIGINT)
+	run.Wait().Exits(130)
+	s.Touch("end")
+	s.awaitClean()
+}
+
 func TestBothEndsGiveUpOnACutLink(t *testing.T) {
 	s := newSite(t, 2)
 	run := s.startFamilies(hostTimeout)
