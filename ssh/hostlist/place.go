@@ -32,7 +32,7 @@ func anyCounted(hosts []Host) bool {
 // next; in a list with no counts they go round the hosts in turn.
 func Place(hosts []Host, workers int, oversubscribe bool) ([]int, error) {
 	if slots, unlimited := Capacity(hosts, oversubscribe); workers > slots && !unlimited {
-		advice := "add hosts or slots, or oversubscribe"
+		advice := "add hosts or slots, or pass --oversubscribe"
 		if oversubscribe {
 			advice = "add hosts or raise max_slots"
 		}

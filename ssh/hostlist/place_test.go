@@ -20,7 +20,7 @@ func TestPlace(t *testing.T) {
 		{"a,b", 5, false, "ababa"},
 		{"a:2,b:2", 3, false, "aab"},
 		{"a,a,b,a", 4, false, "aaab"},
-		{"a:2,b:2", 5, false, "the hosts have 4 slots, too few for 5 workers; add hosts or slots, or oversubscribe"},
+		{"a:2,b:2", 5, false, "the hosts have 4 slots, too few for 5 workers; add hosts or slots, or pass --oversubscribe"},
 		{"a:2,b:2", 7, true, "aaaabbb"},
 		{"a:2 max_slots=3,b:1", 8, true, "aaabbbbb"},
 		{"a:2 max_slots=4", 5, true, "the hosts have 4 slots, too few for 5 workers; add hosts or raise max_slots"},
