@@ -148,7 +148,7 @@ func (a *agent) launch(batch []*worker) {
 
 func (a *agent) fork(w *worker, theirs []uintptr) error {
 	child := family.Child{
-		Path: w.program.path, Args: w.Args, Files: theirs,
+		Path: w.program.path, Args: w.Args, Files: theirs, OnTerminal: w.terminal,
 		Env: append(w.environment(), fmt.Sprintf("%s=%s/%d", ledger.Marker, a.ID, w.ID)),
 		Started: func(pid int) {
 			w.pid, w.started = pid, time.Now()

@@ -79,6 +79,8 @@ func (o *output) lastWords(now time.Time) wire.LastWords {
 	return words
 }
 
+const tracebackHeading = "Traceback (most recent call last):"
+
 // tracebackSettles is how long stderr must have been quiet for a traceback to be whole.
 const tracebackSettles = 300 * time.Millisecond
 
@@ -87,7 +89,7 @@ func (o *output) traceback(now time.Time) (wire.LastWords, time.Time) {
 	o.mu.Lock()
 	wrote := o.written[wire.Stderr]
 	settled := now.Sub(wrote) >= tracebackSettles && o.written[wire.Stdout].Sub(wrote) <= flushSlack
-	found := settled && bytes.Contains(o.tails[wire.Stderr], []byte("Traceback (most recent call last):"))
+	found := settled && bytes.Contains(o.tails[wire.Stderr], []byte(tracebackHeading))
 	o.mu.Unlock()
 	if !found {
 		return wire.LastWords{}, time.Time{}

@@ -136,17 +136,17 @@ func (a *agent) attribute(pids []int) {
 		}
 	}
 	orphans := make(map[int]*orphan, len(pids))
-	var bySession map[int]*worker
+	var byPID map[int]*worker
 	for _, pid := range pids {
 		known := a.sweeper.orphans[pid]
 		if known == nil {
-			if bySession == nil {
-				bySession = map[int]*worker{}
+			if byPID == nil {
+				byPID = map[int]*worker{}
 				for _, w := range a.roster.workers {
-					bySession[w.pid] = w
+					byPID[w.pid] = w
 				}
 			}
-			known = &orphan{owner: a.ownerOf(pid, bySession)}
+			known = &orphan{owner: a.ownerOf(pid, byPID)}
 		}
 		if orphans[pid] = known; known.owner != nil {
 			known.owner.orphans = append(known.owner.orphans, pid)
@@ -155,9 +155,11 @@ func (a *agent) attribute(pids []int) {
 	a.sweeper.orphans = orphans
 }
 
-func (a *agent) ownerOf(pid int, bySession map[int]*worker) *worker {
-	if session, err := unix.Getsid(pid); err == nil && bySession[session] != nil {
-		return bySession[session]
+func (a *agent) ownerOf(pid int, byPID map[int]*worker) *worker {
+	for _, leader := range leadersOf(pid) {
+		if w := byPID[leader]; w != nil {
+			return w
+		}
 	}
 	if process, alive := inspect.Find(pid); alive && a.sweeper.seen[process] != nil {
 		return a.sweeper.seen[process]
@@ -167,6 +169,13 @@ func (a *agent) ownerOf(pid int, bySession map[int]*worker) *worker {
 		return a.roster.workers[id]
 	}
 	return nil
+}
+
+// leadersOf returns the leaders of a process's group and session, one of which is usually its worker.
+func leadersOf(pid int) []int {
+	group, _ := unix.Getpgid(pid)
+	session, _ := unix.Getsid(pid)
+	return []int{group, session}
 }
 
 // endOrphans needs the roster's lock.
@@ -180,6 +189,9 @@ func (a *agent) endOrphans() (unfinished bool) {
 		case owner == nil && (a.roster.clearing == 0 || a.roster.running > 0), owner != nil && !owner.exited:
 			continue
 		case !known.asked && (owner == nil || now.After(owner.spareUntil)):
+			if _, alive := inspect.Find(pid); alive && owner != nil && !owner.spareUntil.IsZero() {
+				a.link.Send(wire.Orphaned{Ref: owner.Ref, Command: inspect.Command(pid)})
+			}
 			known.asked = true
 			family.End(syscall.SIGTERM, pid)
 		}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -108,8 +109,8 @@ func (a *agent) holder(socket inspect.Socket, hint tracker.Hint) int {
 	}
 	a.kin.AwaitBirths() // a quick worker may be calling before its start is noted
 	workers := a.roster.present()
-	if session, err := unix.Getsid(hint.PID); err == nil && hint.PID > 0 {
-		if i := slices.IndexFunc(workers, func(w *worker) bool { return w.pid == session }); i > 0 {
+	if leaders := leadersOf(hint.PID); hint.PID > 0 {
+		if i := slices.IndexFunc(workers, func(w *worker) bool { return slices.Contains(leaders, w.pid) }); i > 0 {
 			workers[0], workers[i] = workers[i], workers[0]
 		}
 	}
@@ -132,8 +133,9 @@ func (a *agent) exited(w *worker, status syscall.WaitStatus) {
 		}
 	}
 	report.Code = family.ExitCode(status)
-	if report.Code != 0 {
-		report.LastWords = w.output.lastWords(time.Now())
+	// A wrapper's pipe into tee hides the code of the program within, and not its traceback.
+	if words := w.output.lastWords(time.Now()); report.Code != 0 || strings.Contains(words.Stdout+words.Stderr, tracebackHeading) {
+		report.LastWords = words
 	}
 	a.flushProgressOf(w)
 
@@ -197,14 +199,6 @@ func (a *agent) stop(stop wire.Stop) {
 		a.kin.End(sig, targets...)
 	}
 	a.wakeSweeper()
-}
-
-func (a *agent) signal(s wire.Signal) {
-	for _, id := range s.IDs {
-		if w := a.roster.get(id); w != nil {
-			a.kin.Signal(unix.SignalNum(s.Name), w.pid)
-		}
-	}
 }
 
 func (a *agent) describe(id int) (wire.Description, error) {

@@ -18,11 +18,11 @@ import (
 )
 
 // Family is all descendants of this process, apart from tools that it runs
-// through os/exec, which stay in its own session.
+// through os/exec, which stay in its own process group.
 type Family struct {
-	session int
-	reaped  func()
-	born    chan struct{}
+	group  int
+	reaped func()
+	born   chan struct{}
 
 	// births is held to read while a child is between fork and being known.
 	births sync.RWMutex
@@ -37,8 +37,7 @@ type Family struct {
 // called after each exit, and must not block.
 func Adopt(reaped func()) *Family {
 	becomeSubreaper()
-	session, _ := unix.Getsid(0)
-	f := &Family{session: session, reaped: reaped, born: make(chan struct{}, 1), started: map[int]func(syscall.WaitStatus){}}
+	f := &Family{group: unix.Getpgrp(), reaped: reaped, born: make(chan struct{}, 1), started: map[int]func(syscall.WaitStatus){}}
 	go f.reap()
 	return f
 }
@@ -48,6 +47,9 @@ type Child struct {
 	Path      string
 	Args, Env []string
 	Files     []uintptr
+	// OnTerminal gives it only a process group. As a session's leader, bash would
+	// take the terminal for its own, whose hangup then kills its children when it exits.
+	OnTerminal bool
 	// Started is called before Exited can be.
 	Started func(pid int)
 	Exited  func(syscall.WaitStatus)
@@ -57,7 +59,7 @@ type Child struct {
 func (f *Family) Start(c Child) error {
 	return f.Foster(func() (int, error) {
 		return syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{
-			Env: c.Env, Files: c.Files, Sys: &syscall.SysProcAttr{Setsid: true},
+			Env: c.Env, Files: c.Files, Sys: &syscall.SysProcAttr{Setsid: !c.OnTerminal, Setpgid: c.OnTerminal},
 		})
 	}, c.Started, c.Exited)
 }
@@ -128,8 +130,8 @@ func (f *Family) isStarted(pid int) bool {
 }
 
 func (f *Family) isTool(pid int) bool {
-	session, err := unix.Getsid(pid)
-	return err == nil && session == f.session
+	group, err := unix.Getpgid(pid)
+	return err == nil && group == f.group
 }
 
 // AwaitBirths returns once every child that has been forked has had its Started call.

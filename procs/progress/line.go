@@ -71,6 +71,13 @@ func parseLine(text string) line {
 			if step, ok := parseCount(number); ok {
 				l.offer(from, step, totalAfter(after))
 			}
+			// PyTorch's ImageNet example and its many descendants print "Epoch: [3][10/5005]".
+			if inner, found := strings.CutPrefix(after, "]["); found {
+				number, _, after := nextNumber(inner)
+				if step, ok := parseCount(number); ok {
+					l.offer(stepWord, step, totalAfter(after))
+				}
+			}
 		} else if value, err := strconv.ParseFloat(number, 64); err != nil || len(name) > maxNameBytes || hasUnit(after) {
 			continue
 		} else if soundsLikeMetric(lower) {

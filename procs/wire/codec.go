@@ -25,7 +25,7 @@ var messageTypes = []reflect.Type{
 	reflect.TypeFor[Feed](), reflect.TypeFor[Debug](), reflect.TypeFor[Debugged](),
 	reflect.TypeFor[Finish](), reflect.TypeFor[Finished](),
 	reflect.TypeFor[Started](), reflect.TypeFor[Exited](), reflect.TypeFor[Gone](), reflect.TypeFor[Clear](),
-	reflect.TypeFor[Listening](), reflect.TypeFor[Progress](), reflect.TypeFor[Readings](),
+	reflect.TypeFor[Orphaned](), reflect.TypeFor[Listening](), reflect.TypeFor[Progress](), reflect.TypeFor[Readings](),
 	reflect.TypeFor[Tracked](), reflect.TypeFor[Resigned](),
 	reflect.TypeFor[Ship](), reflect.TypeFor[Shipped](), reflect.TypeFor[Checkup](), reflect.TypeFor[CheckedUp](),
 	reflect.TypeFor[Member](), reflect.TypeFor[Vouch](), reflect.TypeFor[Vouched](),

@@ -42,6 +42,12 @@ type LastWords struct {
 // Gone says that a worker's descendants have ended too.
 type Gone struct{ Ref }
 
+// Orphaned says that a worker which succeeded has left a process running, which is now told to end.
+type Orphaned struct {
+	Ref
+	Command string
+}
+
 // Clear says that no process is left, after a Stop of all.
 type Clear struct{}
 

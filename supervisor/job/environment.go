@@ -31,8 +31,7 @@ type Environment struct {
 func (e Environment) Names() []string {
 	var names []string
 	for _, variable := range slices.Concat(e.Forwarded, e.Chosen) {
-		name, _, _ := strings.Cut(variable, "=")
-		names = append(names, name)
+		names = append(names, nameOf(variable))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -46,19 +45,34 @@ func (e Environment) ForHost() []string {
 	return slices.Concat(e.Forwarded, own)
 }
 
+const visibleGPUs = "CUDA_VISIBLE_DEVICES"
+
 // travels reports whether a variable belongs to the Python environment or tunes a framework.
 func travels(name string) bool {
 	switch name {
 	case "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "LD_LIBRARY_PATH", "CUDA_HOME":
 		return true
-	case "CUDA_VISIBLE_DEVICES", "PYTHONSTARTUP": // each host has its own
+	case visibleGPUs, "PYTHONSTARTUP": // each host has its own
 		return false
 	}
 	return slices.ContainsFunc([]string{
 		"PYTHON", "NCCL_", "GLOO_", "TORCH_", "PYTORCH_", "TORCHINDUCTOR_", "TORCHDYNAMO_", "CUDA_", "CUBLAS_", "CUDNN_",
 		"OMP_", "MKL_", "OPENBLAS_", "KMP_", "UCX_", "FI_", "MPICH_", "MPIR_CVAR_", "XGBOOST_", "DMLC_", "PS_",
-		"JAX_", "XLA_", "TF_", "RCCL_", "HSA_",
+		"JAX_", "XLA_", "TF_CPP_", "TF_ENABLE_", "TF_FORCE_", "TF_GPU_", "TF_XLA_", "TF_NUM_", "TF_USE_", "TF_CUDNN_", "TF_DETERMINISTIC_",
+		"RCCL_", "HSA_",
 	}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// tuning returns the variables of this shell that travel.
+func tuning() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return !travels(nameOf(variable)) || secrets.Named(nameOf(variable))
+	})
+}
+
+func nameOf(variable string) string {
+	name, _, _ := strings.Cut(variable, "=")
+	return name
 }
 
 func withValues(variables []string) ([]string, error) {
@@ -101,10 +115,9 @@ func (p *Plan) readEnvironment() (err error) {
 	if !p.Remote() {
 		return nil
 	}
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); travels(name) && !secrets.Named(name) {
-			e.Forwarded = append(e.Forwarded, variable)
-		}
+	e.Forwarded = tuning()
+	if _, isSet := os.LookupEnv(visibleGPUs); isSet && !p.Slurm && !slices.Contains(e.Names(), visibleGPUs) {
+		p.Notes = append(p.Notes, visibleGPUs+" is not sent to other hosts; to choose their GPUs, give --gpus or --env "+visibleGPUs)
 	}
 	if e.Active != "" {
 		e.PathPrefix = append(e.PathPrefix, filepath.Join(e.Active, "bin"))

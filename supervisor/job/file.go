@@ -48,7 +48,7 @@ func (s *Spec) readText(path string, text []byte, flags *pflag.FlagSet) error {
 			line, _ := syntax.Position()
 			path = fmt.Sprintf("%s:%d", path, line)
 		}
-		return fmt.Errorf("%s: %s; text goes in straight quotes, as in grace = \"30s\"", path, strings.TrimPrefix(err.Error(), "toml: "))
+		return fmt.Errorf("%s: %s; write TOML, one setting a line, as in n = 4 or grace = \"30s\"", path, strings.TrimPrefix(err.Error(), "toml: "))
 	}
 	r := fileReader{path: path, lines: strings.Split(string(text), "\n")}
 	for key, value := range table {
@@ -128,6 +128,8 @@ func (r *fileReader) apply(table map[string]any, flags *pflag.FlagSet, after int
 			command, err = commandOf(value)
 		case flag == nil || name == "job" || name == "help":
 			err = errors.New("unknown key" + Suggest(strings.ReplaceAll(name, "-", "_"), keysOf(flags)))
+		case name == "env" && strayKey(value, flags) != "":
+			err = fmt.Errorf("%s stands within this table, where it would be a variable; move it above the table", strayKey(value, flags))
 		default:
 			err = set(flag, value)
 		}
@@ -136,6 +138,17 @@ func (r *fileReader) apply(table map[string]any, flags *pflag.FlagSet, after int
 		}
 	}
 	return command
+}
+
+// strayKey returns a setting that has slipped into a table of variables, as one added at a file's end does.
+func strayKey(value any, flags *pflag.FlagSet) string {
+	table, _ := value.(map[string]any)
+	for _, key := range append(keysOf(flags), "n") {
+		if _, found := table[key]; found {
+			return key
+		}
+	}
+	return ""
 }
 
 func keysOf(flags *pflag.FlagSet) []string {

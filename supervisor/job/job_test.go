@@ -1,6 +1,7 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -102,7 +103,8 @@ func TestBadInputNamesTheWayOut(t *testing.T) {
 		"command = 'x'\nname = '../up'":                     "cannot name a run",
 		"command = 'x'\nn = 5\nhosts = 'a:2,b:2'":           "4 slots",
 		"command = 'x'\nready = 'joined'\nframework='none'": "no tracker to join",
-		"n = 2": "there is no command",
+		"[env]\nA = 1\nmax_restarts = 2":                    "max_restarts stands within this table",
+		"n = 2":                                             "there is no command",
 	} {
 		spec, err := read(file)
 		if err == nil {
@@ -166,6 +168,20 @@ func TestAStoredJobHasNoSecretAndRunsAgain(t *testing.T) {
 	require.NoError(t, err)
 	_, err = stored.Again()
 	require.ErrorContains(t, err, "holds a secret")
+}
+
+func TestARunStartsAgainOnItsOwnGPUs(t *testing.T) {
+	folder := runs.Folder(t.TempDir())
+	t.Setenv(visibleGPUs, "2,3")
+	t.Setenv("LEARNING_RATE", "0.1")
+	require.NoError(t, plan(t, "", "x").Store(folder))
+	require.NoError(t, errors.Join(os.Unsetenv(visibleGPUs), os.Unsetenv("LEARNING_RATE")))
+	stored, err := Load(folder)
+	require.NoError(t, err)
+	again, err := stored.Again()
+	require.NoError(t, err)
+	require.Equal(t, []string{visibleGPUs + "=2,3"}, again.Environment.Chosen)
+	require.Equal(t, []string{"the last attempt had variables that this shell lacks: LEARNING_RATE"}, again.Notes)
 }
 
 func FuzzFile(f *testing.F) {

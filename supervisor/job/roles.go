@@ -151,7 +151,7 @@ func (p *Plan) check(role Role, first bool) error {
 	case slices.ContainsFunc(p.Cast, func(r Role) bool { return r.Name == role.Name }):
 		return errors.New("two roles have this name; rename one")
 	case len(role.Command) == 0 || role.Command[0] == "":
-		return errors.New("there is no command to run; try `ranktop run -n 4 train.py`, or `ranktop demo`")
+		return errors.New("there is no command to run; give one, as in `ranktop run -n 4 train.py`, or as command = […] in the job file")
 	case slices.ContainsFunc(role.Command, func(word string) bool { return strings.Contains(word, "\x00") }):
 		return errors.New("a command cannot hold a NUL character")
 	case !first && role.Min != 0 && role.Min < role.Count:

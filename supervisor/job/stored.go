@@ -26,6 +26,9 @@ type Stored struct {
 	Slurm   bool     `json:"slurm,omitempty"`
 	// Active names the Python environment that was active.
 	Active string `json:"active,omitempty"`
+	// Tuning holds the shell's choice of GPUs and framework settings, and Names the names of its other variables.
+	Tuning []string `json:"tuning,omitempty"`
+	Names  []string `json:"names,omitempty"`
 	// Python is the interpreter on this machine, if the job has one.
 	Python  string               `json:"python,omitempty"`
 	Secrets secrets.Fingerprints `json:"secrets"`
@@ -42,6 +45,14 @@ type Target struct {
 func (p *Plan) Store(folder runs.Folder) error {
 	stored := Stored{ID: p.ID, Dir: p.Dir, Spec: p.Given.withoutSecrets(), Slurm: p.Slurm, Active: p.Environment.Active}
 	stored.Secrets = p.Secrets.Fingerprints()
+	for _, variable := range os.Environ() {
+		name := nameOf(variable)
+		if (travels(name) || name == visibleGPUs && !p.Remote()) && secrets.Variable(variable) == variable {
+			stored.Tuning = append(stored.Tuning, variable)
+		} else if !p.Remote() && !belongsToLogin(name) {
+			stored.Names = append(stored.Names, name)
+		}
+	}
 	if program := cmp.Or(p.Environment.Python, p.Cast[0].Command[0]); strings.HasPrefix(filepath.Base(program), "python") {
 		stored.Python, _ = exec.LookPath(program) // only the hosts may have it
 	}
@@ -90,11 +101,27 @@ func (s Stored) Again() (*Plan, error) {
 			return nil, fmt.Errorf("the value of %s was not stored, since it might be a secret; put %[1]s=… before this command, or export it", name)
 		}
 	}
-	plan, err := Resolve(s.Spec, s.Dir)
-	if err == nil {
-		plan.ID = s.ID
+	isSet := func(variable string) bool {
+		_, set := os.LookupEnv(nameOf(variable))
+		return set
 	}
-	return plan, err
+	// They may have stood before the command, as CUDA_VISIBLE_DEVICES usually does.
+	s.Spec.Env = append(slices.DeleteFunc(slices.Clone(s.Tuning), isSet), s.Spec.Env...)
+	plan, err := Resolve(s.Spec, s.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if missing := slices.DeleteFunc(slices.Clone(s.Names), isSet); len(missing) > 0 {
+		plan.Notes = append(plan.Notes, "the last attempt had variables that this shell lacks: "+strings.Join(missing, ", "))
+	}
+	plan.ID = s.ID
+	return plan, nil
+}
+
+// belongsToLogin reports whether a variable differs from terminal to terminal in any case.
+func belongsToLogin(name string) bool {
+	return slices.ContainsFunc([]string{"SSH_", "TMUX", "TERM", "XDG_", "DBUS_", "LC_", "VSCODE_", "OLDPWD", "STY", "WINDOW", "DISPLAY", "COLOR", "MOTD", "_"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 func (s Spec) withoutSecrets() Spec {
@@ -118,7 +145,7 @@ func withoutValues(variables []string) []string {
 		name, value, _ := strings.Cut(variable, "=")
 		short := len(value) <= 5 || len(value) <= 8 && strings.Trim(value, "0123456789.e-") == ""
 		plain := short || strings.HasPrefix(value, "/") || strings.HasPrefix(value, "./")
-		if secrets.Variable(variable) != variable || !plain && !travels(name) && name != "TORCHELASTIC_RUN_ID" && name != "ROLE_NAME" {
+		if secrets.Variable(variable) != variable || !plain && !travels(name) && !slices.Contains([]string{visibleGPUs, "TORCHELASTIC_RUN_ID", "ROLE_NAME"}, name) {
 			variable = name
 		}
 		kept = append(kept, variable)

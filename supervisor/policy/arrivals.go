@@ -24,7 +24,11 @@ func (r *Run) tracked(e wire.Tracked) {
 		return
 	}
 	if e.Kind == tracker.Stranger {
-		r.note(snapshot.Info, "tracker: %s", e.Text)
+		level := snapshot.Info
+		if r.phase != active || r.plan.Chaos.On() { // most likely a worker that died while it called
+			level = snapshot.Detail
+		}
+		r.note(level, "tracker: %s", e.Text)
 		return
 	}
 	if e.Kind == tracker.Refused {

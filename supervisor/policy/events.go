@@ -10,7 +10,7 @@ import (
 )
 
 // Event is something that has happened: one of the types in this file, or an
-// agent's wire.Started, Exited, Gone, Listening, Progress or Tracked.
+// agent's wire.Started, Exited, Orphaned, Gone, Listening, Progress or Tracked.
 type Event any
 
 // Tick says that time has passed. The first one starts the run, and the next is due at Run.Wake.

@@ -35,6 +35,9 @@ func (r *Run) diagnosed(d Diagnosed) {
 	if r.verdict = d.Verdict; r.paused() && len(r.verdict.Culprits) > 0 {
 		r.verdict.Evidence = append(slices.Clip(r.verdict.Evidence), "type into it with `ranktop console`, or with `a` in the table")
 	}
+	if v, t := r.verdict, r.current.tracker; v != nil && t != nil && t.Joined == 0 && strings.Contains(v.Summary, "init_process_group") {
+		v.Evidence = append(slices.Clip(v.Evidence), "none has called the tracker; if the script sets its own MASTER_PORT, remove that or give --framework none")
+	}
 	sameID := func(a, b snapshot.Culprit) bool { return a.ID == b.ID }
 	switch v := d.Verdict; {
 	case v == nil && old == nil:

@@ -70,6 +70,7 @@ type attempt struct {
 	occupied   int       // workers that have, or are about to have, processes
 	late       *worker   // a master that has not been started
 	begun      bool      // all have been ready
+	doubted    bool      // a success has been
 	diverged   bool      // a NaN has been reported
 
 	absent     *worker   // has finished without joining
@@ -161,6 +162,8 @@ func (r *Run) Step(now time.Time, event Event) []Command {
 		r.with(e.Ref, r.listening)
 	case wire.Exited:
 		r.with(e.Ref, func(w *worker) { r.exited(w, e) })
+	case wire.Orphaned:
+		r.with(e.Ref, func(w *worker) { r.doubt(w, "left "+e.Command+" running, which is now stopped") })
 	case wire.Gone:
 		r.with(e.Ref, r.gone)
 	case wire.Progress:

@@ -292,6 +292,12 @@ func (r *Run) gone(w *worker) {
 
 func (r *Run) finished(w *worker) {
 	w.State = snapshot.Finished
+	last := w.exit.LastWords
+	for _, said := range []string{last.Stdout, last.Stderr} {
+		if words := lastwords.Read("", said, 0); words.Uncaught && (said == last.Stdout || !last.WentOn) {
+			r.doubt(w, "its output ends in "+words.Exception+"; a wrapper script may need `set -o pipefail`")
+		}
+	}
 	if r.phase != active {
 		return
 	}
@@ -308,6 +314,14 @@ func (r *Run) finished(w *worker) {
 		if r.current.unfinished--; r.current.unfinished == 0 && len(r.current.failures) == 0 {
 			r.completed()
 		}
+	}
+}
+
+// doubt says once an attempt why a worker's success may be none.
+func (r *Run) doubt(w *worker, why string) {
+	if !r.current.doubted {
+		r.current.doubted = true
+		r.note(snapshot.Warning, "%s exited with code 0, but %s", r.who(w), why)
 	}
 }
 

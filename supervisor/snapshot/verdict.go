@@ -29,6 +29,9 @@ func (v *Verdict) Lines() []string {
 		sentences = append(sentences, "log: "+v.Log)
 	}
 	lead := string(v.Kind) + "  "
+	if v.Kind == HostFault || v.Kind == Crash && len(v.Culprits) == 0 { // these say for themselves what they are
+		lead = ""
+	}
 	for i, sentence := range sentences {
 		sentences[i], lead = lead+strings.TrimRight(sentence, " "), strings.Repeat(" ", len(lead))
 	}

@@ -73,7 +73,7 @@ func chooseTarget(args []string) (runs.Folder, error) {
 
 // onRun makes a command whose only argument is an optional run.
 func onRun(command *cobra.Command, choose func([]string) (runs.Folder, error), do func(runs.Folder) error) *cobra.Command {
-	command.Args, command.ValidArgsFunction = cobra.MaximumNArgs(1), completeRuns
+	command.Args, command.ValidArgsFunction = atMostOneRun, completeRuns
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		folder, err := choose(args)
 		if err != nil {

@@ -23,7 +23,7 @@ func cleanCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "clean [RUN]", Short: "End what dead runs have left; delete old runs when asked",
 		Example: "  ranktop clean\n  ranktop clean --older-than 30d",
-		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completeRuns,
+		Args:    atMostOneRun, ValidArgsFunction: completeRuns,
 		RunE: func(_ *cobra.Command, args []string) error {
 			folders, err := runs.List()
 			if len(args) > 0 {

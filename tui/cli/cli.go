@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"ranktop/supervisor/job"
 	"ranktop/tui"
 	"ranktop/tui/plain"
 )
@@ -54,7 +51,7 @@ func Root() *cobra.Command {
 		Long: "ranktop starts the workers of a training job, here or over SSH, runs their tracker,\n" +
 			"and shows them in a live table. Alone, it lists your runs.",
 		Example: "  ranktop demo\n  ranktop run -n 4 train.py --epochs 3\n  ranktop run -H 'lab[1-4]:2' train.py\n  ranktop why",
-		Version: version(), SilenceErrors: true, SilenceUsage: true,
+		Version: version(), SilenceErrors: true, SilenceUsage: true, Args: unknownCommand,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if !hasScreen() {
 				return listRuns(command.OutOrStdout(), false)
@@ -62,6 +59,7 @@ func Root() *cobra.Command {
 			return tui.Browse(tui.Options{Again: again})
 		},
 	}
+	root.Flags().SetInterspersed(false) // so that `ranktop train.py --lr 1` gets its hint
 	root.SetFlagErrorFunc(flagError)
 	for _, group := range []struct {
 		title    string
@@ -83,20 +81,4 @@ func Root() *cobra.Command {
 		}
 	}
 	return root
-}
-
-func flagError(command *cobra.Command, err error) error {
-	var unknown *pflag.NotExistError
-	var invalid *pflag.InvalidValueError
-	switch {
-	case errors.As(err, &unknown):
-		var names []string
-		command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
-		if hint := job.Suggest("--"+strings.ReplaceAll(unknown.GetSpecifiedName(), "_", "-"), names); hint != "" {
-			return fmt.Errorf("%w%s", err, hint)
-		}
-	case errors.As(err, &invalid):
-		return fmt.Errorf("--%s %q: %w", invalid.GetFlag().Name, invalid.GetValue(), job.Unwrapped(invalid.Unwrap()))
-	}
-	return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 }

@@ -110,7 +110,12 @@ func restartCommand() *cobra.Command {
 		if id != control.AllWorkers || folder.Live() {
 			return request(folder, control.Request{Op: control.Restart, Worker: id})
 		}
-		if err := again(folder); err != nil {
+		plan, err := planAgain(folder)
+		if err != nil {
+			return err
+		}
+		say(plan.Notes...)
+		if err := revive(folder, plan); err != nil {
 			return err
 		}
 		if err := awaitLaunch(folder); err != nil {

@@ -98,15 +98,23 @@ func Supervise([]string) error {
 
 // again starts an ended run anew, from its stored job.
 func again(folder runs.Folder) error {
-	stored, err := job.Load(folder)
+	plan, err := planAgain(folder)
 	if err != nil {
 		return err
 	}
+	return revive(folder, plan)
+}
+
+func planAgain(folder runs.Folder) (*job.Plan, error) {
+	stored, err := job.Load(folder)
+	if err != nil {
+		return nil, err
+	}
 	plan, err := stored.Again()
 	if err != nil {
-		return fmt.Errorf("cannot start run %s again: %w", folder.Name(), err)
+		return nil, fmt.Errorf("cannot start run %s again: %w", folder.Name(), err)
 	}
-	return revive(folder, plan)
+	return plan, nil
 }
 
 func revive(folder runs.Folder, plan *job.Plan) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"time"
 
@@ -49,6 +50,13 @@ func printLogs(folder runs.Folder, choice logChoice) (*snapshot.Run, error) {
 	id, err := choice.worker.id(run.Roles)
 	if err != nil {
 		return nil, err
+	}
+	latest := run.Attempt
+	for i := range run.Workers {
+		latest = max(latest, run.Workers[i].Attempt)
+	}
+	if choice.attempt < 0 || choice.attempt > latest && (run.State.Over() || !choice.follow) {
+		return nil, fmt.Errorf("there is no attempt %d; the latest is %d", choice.attempt, latest)
 	}
 	prefixes := orEmpty(run.Roles)
 	if id != control.AllWorkers {

@@ -47,6 +47,9 @@ func runCommand() *cobra.Command {
 			"  ranktop run -n 8 --framework mpi ./solver\n  ranktop run -f job.toml",
 		RunE: func(command *cobra.Command, args []string) error {
 			l.Command = args
+			if err := checkFirstWord(args); err != nil {
+				return err
+			}
 			if err := l.readFile(command); err != nil {
 				return err
 			}
@@ -67,7 +70,7 @@ func demoCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "demo [flags]",
 		Short:   "Train a small built-in model, with nothing else installed",
-		Example: "  ranktop demo\n  ranktop demo --hang\n  ranktop demo -n 8 --chaos kill=0.1\n  ranktop demo --data train.svm --model model.json",
+		Example: "  ranktop demo\n  ranktop demo --hang\n  ranktop demo -n 8 --chaos kill=0.1\n  ranktop demo --data train.svm --model model.txt",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			l.Restart = demoRestart(command, l.Restart)

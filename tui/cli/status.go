@@ -229,7 +229,10 @@ func eventsCommand() *cobra.Command {
 func timeline(run *snapshot.Run) []string {
 	var lines []string
 	for _, event := range run.Events {
-		lines = append(lines, fmt.Sprintf("%s  %-7s  %s", event.At.Local().Format("2006-01-02 15:04:05.000"), event.Level, event.Text))
+		lead := fmt.Sprintf("%s  %-7s  ", event.At.Local().Format("2006-01-02 15:04:05.000"), event.Level)
+		for line := range strings.SplitSeq(event.Text, "\n") {
+			lines, lead = append(lines, lead+line), strings.Repeat(" ", len(lead))
+		}
 	}
 	return lines
 }

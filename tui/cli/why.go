@@ -21,7 +21,7 @@ func whyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "why [RUN]", Short: "Explain a hang or failure: the verdict, and all stacks merged",
 		Example: "  ranktop why\n  ranktop why --native\n  ranktop why --pid \"$(pgrep -n torchrun)\"",
-		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completeRuns,
+		Args:    atMostOneRun, ValidArgsFunction: completeRuns,
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			var run *snapshot.Run
 			var stacks []string

@@ -1,0 +1,51 @@
+package hangs
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"ranktop/testdata/harness"
+	"ranktop/testdata/need"
+)
+
+const trainer = `import signal, sys, time
+signal.signal(signal.SIGUSR1, lambda *_: open("warned", "w").close())
+signal.signal(signal.SIGTERM, lambda *_: (time.sleep(0.2), print("saved"), sys.exit()))
+open("ready", "w").close()
+time.sleep(600)
+`
+
+func TestATrainerBehindAWrapperGetsItsSignals(t *testing.T) {
+	for _, mode := range []string{"--plain", "--detach"} { // pipes, and terminals
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			python, h := need.Python(t, "py312"), harness.New(t)
+			job := h.Start("run", mode, need.Program(t, "bash"), "-c", `"$0" "$1"; echo unreached`, python, h.Write("train.py", trainer))
+			h.AwaitFile("ready")
+			h.OK("signal", "USR1")
+			h.AwaitFile("warned")
+			h.OK("stop")
+			job.Wait()
+			require.Equal(t, "saved\n", h.OK("logs", "--rank", "0").Stdout)
+		})
+	}
+}
+
+func TestADoubtfulSuccessIsSaidToBe(t *testing.T) {
+	t.Parallel()
+	python, h := need.Python(t, "py312"), harness.New(t)
+	h.OK("run", "sh", "-c", `"$0" -c 1/0 2>&1 | cat`, python).Says("exited with code 0, but its output ends in ZeroDivisionError")
+	h.OK("run", "sh", "-c", "sleep 600 &").Says("exited with code 0, but left ")
+}
+
+func TestOtherLaunchersHabitsGetAPointer(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	h.Write("train.py", "")
+	h.Run("train.py", "--lr", "1").Exits(125).Says("`ranktop run train.py --lr 1`")
+	h.Run("run", "--nproc_per_node=2", "train.py").Exits(125).Says("`ranktop torchrun`")
+	h.Run("run", "-np", "2", "train.py").Exits(125).Says("write -n")
+	h.Run("run", "LR=1", "python", "train.py").Exits(125).Says("--env LR=")
+	h.Run("run", "job.toml").Exits(125).Says("-f job.toml")
+}
