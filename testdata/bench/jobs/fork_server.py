@@ -16,6 +16,7 @@ for attempt in range(rounds):
     began = time.monotonic()
     for rank in range(ranks):
         if os.fork() == 0:
+            os.setsid()
             os.environ.update(RANK=str(rank), WORLD_SIZE=str(ranks), MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
             runpy.run_path(script, run_name="__main__")
             os._exit(0)
