@@ -17,19 +17,25 @@ type verdict struct {
 	value float64
 	text  string
 	holds bool
+	// noisy is set when the rounds differ by more than the target leaves room for.
+	noisy bool
 }
 
 func (v verdict) String() string {
 	switch {
 	case math.IsNaN(v.value):
 		return "not measured"
+	case v.noisy:
+		return v.text + ", too noisy to tell"
 	case v.holds:
 		return v.text + " holds"
 	}
 	return v.text + " **misses**"
 }
 
-func times(ratio float64, holds bool) verdict { return verdict{ratio, figure(ratio) + "x", holds} }
+func times(ratio float64, holds bool) verdict {
+	return verdict{value: ratio, text: figure(ratio) + "x", holds: holds}
+}
 
 // faster wants ranktop to take a fraction of the time of the best of some peers.
 func faster(by float64, peers ...tool) target {
@@ -60,7 +66,7 @@ func nearFloor(limit float64) target {
 func atMost(limit float64, write unit) target {
 	return target{write(limit), func(s samples, _ map[string]samples) verdict {
 		value := s.median(ranktop)
-		return verdict{value, write(value), value <= limit}
+		return verdict{value: value, text: write(value), holds: value <= limit}
 	}}
 }
 
@@ -73,21 +79,18 @@ func higher(by float64, peer tool) target {
 }
 
 // keepsPace compares rates round by round, and says how sure the result is:
-// the mean of the ratios, with twice its standard error.
+// the geometric mean of the ratios, with twice its standard error.
 func keepsPace(least float64) target {
 	return target{fmt.Sprintf("%g%% of the floor", 100*least), func(s samples, _ map[string]samples) verdict {
 		n := float64(min(len(s[ranktop]), len(s[floor])))
 		var sum, squares float64
 		for i := range int(n) {
-			ratio := s[ranktop][i] / s[floor][i]
-			sum, squares = sum+ratio, squares+ratio*ratio
+			gap := math.Log(s[ranktop][i] / s[floor][i])
+			sum, squares = sum+gap, squares+gap*gap
 		}
 		mean := sum / n
-		text := fmt.Sprintf("%.1f%%", 100*mean)
-		if n > 1 {
-			text += fmt.Sprintf(" ± %.1f", 100*2*math.Sqrt((squares/n-mean*mean)/(n-1)))
-		}
-		return verdict{mean, text, mean >= least}
+		ratio, margin := math.Exp(mean), 2*math.Sqrt((squares/n-mean*mean)/(n-1))
+		return verdict{value: ratio, text: fmt.Sprintf("%.1f%% ± %.1f", 100*ratio, 100*margin), holds: ratio >= least, noisy: n < 2 || margin > 1-least}
 	}}
 }
 
