@@ -139,28 +139,6 @@ func cpuCell(w *worker) string {
 	return fmt.Sprintf("%.0f%%", w.CPU)
 }
 
-func gpuUse(w *worker) int {
-	sum := 0
-	for _, gpu := range w.GPUs {
-		sum += gpu.Utilization
-	}
-	return sum / max(len(w.GPUs), 1)
-}
-
-func gpuCell(w *worker) string {
-	if len(w.GPUs) == 0 {
-		return ""
-	}
-	return number(gpuUse(w)) + "%"
-}
-
-func gpuMemory(w *worker) (sum int64) {
-	for _, gpu := range w.GPUs {
-		sum += gpu.MemoryUsed
-	}
-	return sum
-}
-
 func (d *digest) lastLineCell(w *worker) string {
 	line := bare(coloured(w.LastLine))
 	if w.Note != "" && d.status(w) != w.Note {

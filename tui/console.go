@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/cancelreader"
 	"golang.org/x/sync/errgroup"
@@ -233,4 +234,9 @@ func (c *workerConsole) sendPiped(ctx context.Context) error {
 		}
 	}
 	return errLeft
+}
+
+func (m *model) openConsole() tea.Cmd {
+	ctx, folder, id := m.ctx, m.folder, m.selected
+	return m.lendTerminal(func() error { return console(ctx, folder, id, os.Stdin, os.Stdout) })
 }

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,39 +10,11 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"ranktop/supervisor/control"
+	"ranktop/supervisor/job"
 	"ranktop/supervisor/logs"
 	"ranktop/supervisor/ranks"
 	"ranktop/supervisor/snapshot"
 )
-
-// inquiry is something that only the run can say, fetched while a view needs it.
-type inquiry struct {
-	subject int
-	asking  bool
-	at      time.Time // of the answer; zero when there is none or it is to be renewed
-	reply   control.Reply
-	err     error
-}
-
-// renew asks unless the answer about this subject is younger than age.
-func (q *inquiry) renew(m *model, subject int, age time.Duration, ask func() (control.Reply, error)) tea.Cmd {
-	if q.subject != subject {
-		*q = inquiry{subject: subject, asking: q.asking}
-	}
-	if q.asking || !q.at.IsZero() && (m.paused() || m.now.Sub(q.at) < age) {
-		return nil
-	}
-	q.asking = true
-	return m.background(func() change {
-		reply, err := ask()
-		return func(m *model) tea.Cmd {
-			if q.asking = false; q.subject == subject {
-				q.at, q.reply, q.err = m.now, reply, err
-			}
-			return nil
-		}
-	})
-}
 
 func (m *model) describe() tea.Cmd {
 	const age = 2 * time.Second
@@ -57,36 +28,6 @@ func (m *model) describe() tea.Cmd {
 	})
 }
 
-// sheet collects labelled facts.
-type sheet struct {
-	width int
-	lines []string
-}
-
-// add lists the values that are not empty. They are safe to show already.
-func (s *sheet) add(label string, values ...string) {
-	const labelWidth = 13
-	for _, value := range values {
-		if value != "" {
-			s.lines, label = append(s.lines, wrap("  "+faint.on(fit(label, labelWidth)), value, s.width-1)...), ""
-		}
-	}
-}
-
-func (s *sheet) gap() {
-	if len(s.lines) > 0 && s.lines[len(s.lines)-1] != "" {
-		s.lines = append(s.lines, "")
-	}
-}
-
-// labelled is empty when the value is.
-func labelled(label, value string) string {
-	if value == "" {
-		return ""
-	}
-	return label + " " + value
-}
-
 func writeDetails(m *model) (string, []string) {
 	w := m.worker()
 	if w == nil {
@@ -97,7 +38,7 @@ func writeDetails(m *model) (string, []string) {
 	s := &sheet{width: m.width}
 	s.add("state", dotted(m.run.statusStyle(w).on(bare(m.run.status(w))), bare(strings.TrimPrefix(w.Note, m.run.status(w))),
 		labelled("for", lasted(w.Started, w.Ended, m.clock())), labelled("pid", nonZero(w.PID)), "local rank "+number(w.LocalRank)))
-	s.add("command", bare(commandLine(d.Command)))
+	s.add("command", bare(job.QuoteAll(d.Command)))
 	s.add("folder", bare(d.Workdir))
 	s.add("progress", dotted(labelled("step", m.run.stepCell(w)), m.run.rateCell(w), labelled("left", m.run.leftCell(w))))
 	s.add("metrics", metricList(w))
@@ -137,16 +78,6 @@ func trainingFirst(a, b string) int {
 	return cmp.Or(other(a)-other(b), cmp.Compare(a, b))
 }
 
-// commandLine quotes the arguments in which a reader would miss the boundaries.
-func commandLine(words []string) string {
-	return strings.Join(each(words, func(word string) string {
-		if word == "" || strings.ContainsAny(word, " \t\n'\"\\$;&|<>()*?") {
-			return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		return word
-	}), " ")
-}
-
 func metricList(w *worker) string {
 	return dotted(append(
 		each(w.Diverged, func(name string) string { return (bold + red).on(bare(name) + " is not finite") }),
@@ -167,16 +98,4 @@ func (m *model) timeouts(w *worker, d *control.Details) []string {
 func attemptLine(a snapshot.Attempt) string {
 	return bold.on(number(a.Number)) + " " + dotted(stateStyle(string(a.State)).on(bare(string(a.State))),
 		labelled("on", bare(a.Host)), labelled("after", lasted(a.Started, a.Ended, a.Started)), bare(a.Reason))
-}
-
-func gpuLine(gpu snapshot.GPU) string {
-	return fmt.Sprintf("%s %s %3d%%  %s", bold.on(number(gpu.Index)), bar(float64(gpu.Utilization)/100, progressWidth, green), gpu.Utilization,
-		dotted(usedOf(gpu.MemoryUsed, gpu.MemoryTotal), faint.on(bare(gpu.Name))))
-}
-
-func usedOf(used, total int64) string {
-	if total <= 0 {
-		return size(used)
-	}
-	return cmp.Or(size(used), "0") + faint.on("/"+size(total))
 }

@@ -62,13 +62,6 @@ func writeExplanation(m *model) (string, []string) {
 	return bold.on("why"), s.lines
 }
 
-func (s *sheet) section(title string, lines []string) {
-	if len(lines) > 0 {
-		s.gap()
-		s.lines = append(append(s.lines, rule(title, "", s.width)), lines...)
-	}
-}
-
 // verdictLines gives the summary's second sentence its own line, unless the whole fits in one.
 func verdictLines(v *snapshot.Verdict, width int) []string {
 	lead := badge(string(v.Kind), verdictStyle(v.Kind))

@@ -94,8 +94,3 @@ func page(ctx context.Context, store logs.Store, filter scrollback.Filter) error
 	}
 	return nil
 }
-
-func (m *model) openConsole() tea.Cmd {
-	ctx, folder, id := m.ctx, m.folder, m.selected
-	return m.lendTerminal(func() error { return console(ctx, folder, id, os.Stdin, os.Stdout) })
-}

@@ -74,13 +74,3 @@ func (g grid[T]) list(items []T, cursor int, top *int, page, width int) []string
 	lines[1+cursor-*top] = selectedLine(lines[1+cursor-*top], plain, width)
 	return lines
 }
-
-// widthIf is the width of a column that has something to show only sometimes.
-func widthIf(shown bool, width int) int {
-	if shown {
-		return width
-	}
-	return 0
-}
-
-func oneIf(condition bool) int { return widthIf(condition, 1) }

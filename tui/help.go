@@ -49,11 +49,3 @@ func (m *model) helpFor(id viewID) []string {
 	}
 	return sideBySide(lines[:cut:cut], lines[cut:], width+1)
 }
-
-func sideBySide(left, right []string, leftWidth int) []string {
-	left = exactly(left, max(len(left), len(right)))
-	for i := range right {
-		left[i] = fit(left[i], leftWidth) + right[i]
-	}
-	return left
-}

@@ -94,7 +94,7 @@ func hostColumns(m *model) []column[host] {
 			if len(h.GPUs) == 0 {
 				return ""
 			}
-			return fmt.Sprintf("%d at %d%%", len(h.GPUs), gpuUse(&worker{GPUs: h.GPUs}))
+			return fmt.Sprintf("%d at %d%%", len(h.GPUs), gpuUse(h.GPUs))
 		}},
 		{title: "NOTE", width: 14, need: 6, grows: true, cell: func(h host) string { return dotted(m.timeLeft(h.Deadline), faint.on(bare(h.Detail))) }},
 	}

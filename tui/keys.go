@@ -118,3 +118,7 @@ func keyName(key string) string {
 		"enter": "Enter", "esc": "Esc", "tab": "Tab", "shift+tab": "Shift-Tab",
 	}[key], key)
 }
+
+func toggles(setting func(*model) *bool) action {
+	return does(func(m *model) { *setting(m) = !*setting(m) })
+}

@@ -81,37 +81,3 @@ func keyTable() []keyGroup {
 		}},
 	}
 }
-
-func move(m *model, key string) tea.Cmd {
-	m.current().move(m, map[string]motion{
-		"up": {lines: -1}, "k": {lines: -1}, "down": {lines: 1}, "j": {lines: 1},
-		"pgup": {pages: -1}, "pgdown": {pages: 1}, "left": {sideways: -1}, "right": {sideways: 1},
-		"g": {end: -1}, "home": {end: -1}, "G": {end: 1}, "end": {end: 1},
-	}[key])
-	return nil
-}
-
-func stepRank(m *model, key string) tea.Cmd {
-	m.table.move(m, motion{lines: map[string]int{"J": 1, "K": -1}[key]})
-	return nil
-}
-
-func toggles(setting func(*model) *bool) action {
-	return does(func(m *model) { *setting(m) = !*setting(m) })
-}
-
-func showsLog(merged bool) action {
-	return does(func(m *model) {
-		m.log.merged = merged
-		m.visit(logView)
-	})
-}
-
-func (m *model) toggleZoom() {
-	if m.view == logView {
-		m.visit(tableView)
-	} else {
-		m.log.merged = false
-		m.visit(logView)
-	}
-}

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
@@ -239,23 +238,18 @@ func (l *logPane) lineRows(line scrollback.Line, lead string, width int) []strin
 	return hang(lead, strings.Split(ansi.Hardwrap(text, room, true), "\n"))
 }
 
-var barPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%\|([ #0-9█-▏]+)\|`) })
+func showsLog(merged bool) action {
+	return does(func(m *model) {
+		m.log.merged = merged
+		m.visit(logView)
+	})
+}
 
-// squeezeBar shortens a tqdm bar that was drawn for a wider terminal, so that the numbers after it stay in view.
-func squeezeBar(line string, width int) string {
-	const leastCells = 5
-	excess := widthOf(line) - width
-	if excess <= 0 {
-		return line
+func (m *model) toggleZoom() {
+	if m.view == logView {
+		m.visit(tableView)
+	} else {
+		m.log.merged = false
+		m.visit(logView)
 	}
-	at := barPattern().FindStringSubmatchIndex(line)
-	if at == nil {
-		return line
-	}
-	cells := []rune(line[at[2]:at[3]])
-	kept := make([]rune, min(max(len(cells)-excess, leastCells), len(cells)))
-	for i := range kept {
-		kept[i] = cells[(2*i+1)*len(cells)/(2*len(kept))]
-	}
-	return line[:at[2]] + string(kept) + line[at[3]:]
 }

@@ -17,8 +17,6 @@ func (m *model) prompt() *snapshot.Prompt {
 	return m.latest.Prompt
 }
 
-func promptText(p *snapshot.Prompt) []string { return strings.Split(strings.TrimSpace(p.Text), "\n") }
-
 // promptLines shows the whole question, since one about a host's key has the fingerprint in the middle.
 func (m *model) promptLines() (lines []string) {
 	const mostLines = 8
@@ -27,7 +25,7 @@ func (m *model) promptLines() (lines []string) {
 		return nil
 	}
 	lead := badge("ssh "+p.Host, magenta)
-	for _, line := range promptText(p) {
+	for _, line := range strings.Split(strings.TrimSpace(p.Text), "\n") {
 		lines, lead = append(lines, wrap(lead, bare(line), m.width-1)...), spaces(widthOf(lead))
 	}
 	return lines[max(len(lines)-mostLines, 0):]

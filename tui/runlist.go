@@ -2,18 +2,13 @@ package tui
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"ranktop/supervisor/control"
 	"ranktop/supervisor/runs"
-	"ranktop/supervisor/snapshot"
 )
 
 // Browse lists live and past runs, and shows the one that the user opens, until the user leaves.
@@ -35,21 +30,7 @@ type runList struct {
 	any     bool      // a first listing has come
 }
 
-// listedRun keeps no workers, so a long history of big runs stays small.
-type listedRun struct {
-	snapshot.Header
-	folder      runs.Folder
-	size        int // workers
-	progress    string
-	remark      string
-	journalTime time.Time
-}
-
-const (
-	runListAge = 2 * time.Second
-	// listingStint is how long runs are read before the list shows those that it has.
-	listingStint = 50 * time.Millisecond
-)
+const runListAge = 2 * time.Second
 
 func (r *runList) renew(m *model) tea.Cmd {
 	if r.reading || m.now.Sub(r.read) < runListAge {
@@ -71,73 +52,6 @@ func (r *runList) renew(m *model) tea.Cmd {
 			return nil
 		})
 	})
-}
-
-// listRuns reads new runs for one stint, and with refresh also those that may have changed. Live runs come first.
-func listRuns(known []listedRun, refresh bool) (all []listedRun, complete bool, err error) {
-	folders, err := runs.List()
-	byFolder := map[runs.Folder]listedRun{}
-	for _, run := range known {
-		byFolder[run.folder] = run
-	}
-	complete = true
-	var spent time.Duration
-	for _, folder := range folders {
-		run, found := byFolder[folder]
-		switch {
-		case !found && spent > listingStint:
-			complete = false
-			continue
-		case !found:
-			began := time.Now()
-			run = listRun(folder)
-			spent += time.Since(began)
-		case refresh && (!run.State.Over() || !run.journalTime.Equal(journalTime(folder))):
-			run = listRun(folder)
-		}
-		all = append(all, run)
-	}
-	slices.SortStableFunc(all, func(a, b listedRun) int { return oneIf(a.State.Over()) - oneIf(b.State.Over()) })
-	return all, complete, err
-}
-
-func journalTime(folder runs.Folder) time.Time {
-	if info, err := os.Stat(folder.Path(runs.JournalFile)); err == nil {
-		return info.ModTime()
-	}
-	return time.Time{}
-}
-
-func listRun(folder runs.Folder) listedRun {
-	listed := listedRun{folder: folder, journalTime: journalTime(folder)}
-	run, err := control.Get(folder)
-	if err != nil {
-		listed.State, listed.remark = "unreadable", red.on(bare(err.Error()))
-		return listed
-	}
-	listed.Header, listed.size = run.Header, len(run.Workers)
-	if at := slices.IndexFunc(run.Workers, func(w worker) bool { return w.Step != nil }); at >= 0 {
-		w := &run.Workers[at]
-		listed.progress = "step " + number(*w.Step)
-		if done, known := share(w); known {
-			listed.progress = fmt.Sprintf("%s %3.0f%%", bar(done, 7, stateStyle(string(run.State))), 100*min(done, 1))
-		}
-		if len(w.Metrics) > 0 {
-			name := slices.MinFunc(slices.Collect(maps.Keys(w.Metrics)), lossFirst)
-			listed.remark = bare(name) + " " + reading(w.Metrics[name])
-		}
-	}
-	if v := run.Verdict; v != nil {
-		listed.remark = verdictStyle(v.Kind).on(bare(string(v.Kind))+": ") + bare(v.Summary)
-	}
-	return listed
-}
-
-func (l listedRun) command() string {
-	if len(l.Roles) == 0 {
-		return ""
-	}
-	return bare(commandLine(l.Roles[0].Command))
 }
 
 // listed returns the runs that pass the filter, and the place of the selected one.

@@ -207,3 +207,8 @@ func stateOrder(state snapshot.WorkerState) int {
 	return slices.Index([]snapshot.WorkerState{snapshot.Failed, snapshot.Lost, snapshot.Killed, snapshot.Stopping,
 		snapshot.Pending, snapshot.Starting, snapshot.Running, snapshot.Finished}, state)
 }
+
+func stepRank(m *model, key string) tea.Cmd {
+	m.table.move(m, motion{lines: map[string]int{"J": 1, "K": -1}[key]})
+	return nil
+}

@@ -163,3 +163,12 @@ func (by motion) from(at, page, count int) int {
 func scrolled(top, cursor, height, count int) int {
 	return max(min(max(top, cursor-height+1), cursor, count-height), 0)
 }
+
+func move(m *model, key string) tea.Cmd {
+	m.current().move(m, map[string]motion{
+		"up": {lines: -1}, "k": {lines: -1}, "down": {lines: 1}, "j": {lines: 1},
+		"pgup": {pages: -1}, "pgdown": {pages: 1}, "left": {sideways: -1}, "right": {sideways: 1},
+		"g": {end: -1}, "home": {end: -1}, "G": {end: 1}, "end": {end: 1},
+	}[key])
+	return nil
+}
