@@ -115,11 +115,11 @@ func again(m *model) tea.Cmd {
 	return m.background(func() change {
 		err := start(folder)
 		return func(m *model) tea.Cmd {
-			if m.reviving = false; err != nil {
+			if err != nil {
+				m.reviving = false
 				m.complain(err.Error())
-				return nil
 			}
-			return m.watch()
+			return nil
 		}
 	})
 }

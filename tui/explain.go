@@ -62,19 +62,17 @@ func writeExplanation(m *model) (string, []string) {
 	return bold.on("why"), s.lines
 }
 
-// verdictLines gives the summary's second sentence its own line, unless the whole fits in one.
+// verdictLines gives each sentence of the summary its own line, unless the whole fits in one.
 func verdictLines(v *snapshot.Verdict, width int) []string {
-	lead := badge(string(v.Kind), verdictStyle(v.Kind))
-	summary := v.Summary
-	if width < narrow {
-		return wrap("", lead+withPlaces(bare(summary)), width)
+	lead, summary := badge(string(v.Kind), verdictStyle(v.Kind)), withPlaces(bare(v.Summary))
+	if width < narrow || widthOf(lead+summary) < width {
+		return wrap("", lead+summary, width)
 	}
-	if widthOf(lead+bare(summary)) >= width {
-		summary = strings.Replace(summary, ". ", ".\n", 1)
-	}
-	var lines []string
-	for sentence := range strings.SplitSeq(summary, "\n") {
-		lines, lead = append(lines, wrap(lead, withPlaces(bare(sentence)), width-1)...), spaces(widthOf(lead))
-	}
-	return lines
+	brief := snapshot.Verdict{Kind: v.Kind, Summary: v.Summary}
+	return wrapEach(lead, each(brief.Lines(), func(line string) string { return withPlaces(bare(withoutKind(line, v.Kind))) }), width-1)
+}
+
+// withoutKind takes away the column in which Verdict.Lines has the kind.
+func withoutKind(line string, kind snapshot.Kind) string {
+	return strings.TrimLeft(line[len(kind):], " ")
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"ranktop/supervisor/job"
 	"ranktop/supervisor/snapshot"
 )
 
@@ -87,8 +88,7 @@ func (m *model) header() string {
 		}
 		facts = append(facts, faint.on(bare(cmp.Or(t.Protocol, "tracker")+" "+t.Address)))
 	}
-	const asGoodAsEndless = 1000
-	if run.MaxRestarts > 0 && run.MaxRestarts < asGoodAsEndless {
+	if run.MaxRestarts > 0 && run.MaxRestarts < job.Unlimited {
 		facts = append(facts, faint.on(fmt.Sprintf("%d of %d restarts used", run.Restarts, run.MaxRestarts)))
 	}
 	for ; len(facts) > 0; facts = facts[:len(facts)-1] {

@@ -37,11 +37,19 @@ func spread(left, right string, width int) string {
 	return left
 }
 
-// wrap breaks text at spaces, and indents what follows the lead to match it.
+// wrap breaks text at spaces, and indents what follows to match the lead and the text's own indent.
 func wrap(lead, text string, width int) []string {
-	indent := widthOf(lead)
-	lines := strings.Split(ansi.Wrap(text, max(width-indent, 8), ""), "\n")
-	return hang(lead, lines)
+	words := strings.TrimLeft(text, " ")
+	lead += spaces(len(text) - len(words))
+	return hang(lead, strings.Split(ansi.Wrap(words, max(width-widthOf(lead), 8), ""), "\n"))
+}
+
+// wrapEach is wrap for several texts under one lead, each on a new line.
+func wrapEach(lead string, texts []string, width int) (lines []string) {
+	for _, text := range texts {
+		lines, lead = append(lines, wrap(lead, text, width)...), spaces(widthOf(lead))
+	}
+	return lines
 }
 
 // hang puts the lead before the first of the lines into which a text was broken, and indents

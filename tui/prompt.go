@@ -1,8 +1,6 @@
 package tui
 
 import (
-	"strings"
-
 	tea "github.com/charmbracelet/bubbletea"
 
 	"ranktop/supervisor/control"
@@ -18,16 +16,13 @@ func (m *model) prompt() *snapshot.Prompt {
 }
 
 // promptLines shows the whole question, since one about a host's key has the fingerprint in the middle.
-func (m *model) promptLines() (lines []string) {
+func (m *model) promptLines() []string {
 	const mostLines = 8
 	p := m.prompt()
 	if p == nil {
 		return nil
 	}
-	lead := badge("ssh "+p.Host, magenta)
-	for _, line := range strings.Split(strings.TrimSpace(p.Text), "\n") {
-		lines, lead = append(lines, wrap(lead, bare(line), m.width-1)...), spaces(widthOf(lead))
-	}
+	lines := wrapEach(badge("ssh "+p.Host, magenta), bareLines(p.Text), m.width-1)
 	return lines[max(len(lines)-mostLines, 0):]
 }
 

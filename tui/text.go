@@ -11,6 +11,9 @@ func bare(text string) string {
 	return expandTabs(screentext.Bare(strings.ReplaceAll(text, "\n", " ")))
 }
 
+// bareLines is bare for a text that may have several lines.
+func bareLines(text string) []string { return each(strings.Split(strings.TrimSpace(text), "\n"), bare) }
+
 // coloured is one line of a worker's output as a terminal would show it.
 func coloured(line string) string {
 	return expandTabs(screentext.Coloured(screentext.Current(line)))

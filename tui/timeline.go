@@ -2,6 +2,7 @@ package tui
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"ranktop/supervisor/snapshot"
@@ -64,5 +65,7 @@ func (m *model) eventLines(e snapshot.Event) []string {
 	if m.run.Attempt > 1 {
 		when += "  " + fit("#"+number(e.Attempt), len(number(m.run.Attempt))+1)
 	}
-	return wrap(" "+faint.on(when)+" "+s.on(sign)+" ", s.on(bare(e.Text)), m.width-1)
+	return wrapEach(" "+faint.on(when)+" "+s.on(sign)+" ", each(bareLines(e.Text), func(line string) string {
+		return s.on(strings.TrimLeft(line, " ")) // plain output's indent would only cost room here
+	}), m.width-1)
 }

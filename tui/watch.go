@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"context"
 	"os"
 	"time"
 
@@ -11,22 +12,44 @@ import (
 	"ranktop/supervisor/snapshot"
 )
 
+// revivalPoll is how often an ended run is looked at, as any terminal may start it again.
+const revivalPoll = 500 * time.Millisecond
+
+// watch follows the open run through all its lives, until it is closed or cannot be read.
 func (m *model) watch() tea.Cmd {
 	ctx, folder, deliver := m.life, m.folder, m.deliver()
 	return m.background(func() change {
-		err := control.Watch(ctx, folder, func(run *snapshot.Run) bool {
-			digest := digestOf(run)
-			deliver(func(m *model) tea.Cmd { return m.runChanged(digest) })
-			return ctx.Err() == nil
-		})
-		return func(m *model) tea.Cmd { return m.watchEnded(err) }
+		var err error
+		for err == nil {
+			written := journalTime(folder) // before the watch, so that no life can fall between the two
+			err = control.Watch(ctx, folder, func(run *snapshot.Run) bool {
+				digest := digestOf(run)
+				deliver(func(m *model) tea.Cmd { return m.runChanged(digest) })
+				return ctx.Err() == nil
+			})
+			if err == nil {
+				err = awaitJournalChange(ctx, folder, written)
+			}
+		}
+		return func(m *model) tea.Cmd { return m.watchFailed(err) }
 	})
 }
 
-func (m *model) watchEnded(err error) tea.Cmd {
-	if err == nil {
-		return nil
+// awaitJournalChange takes a journal that has been pruned for an unchanged one.
+func awaitJournalChange(ctx context.Context, folder runs.Folder, since time.Time) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(revivalPoll):
+		}
+		if written := journalTime(folder); !written.IsZero() && !written.Equal(since) {
+			return nil
+		}
 	}
+}
+
+func (m *model) watchFailed(err error) tea.Cmd {
 	if m.runs != nil {
 		m.closeRun()
 		m.complain(err.Error())
@@ -39,6 +62,9 @@ func (m *model) watchEnded(err error) tea.Cmd {
 func (m *model) runChanged(run *digest) tea.Cmd {
 	before := m.latest
 	m.latest = run.Run
+	if before != nil && (!run.State.Over() || !run.Ended.Equal(before.Ended)) {
+		m.reviving = false
+	}
 	if m.leaving && run.State.Over() {
 		return tea.Quit
 	}
