@@ -20,7 +20,7 @@ func request(r control.Request, done string) change {
 			return func(m *model) tea.Cmd {
 				if err != nil {
 					m.complain(err.Error())
-				} else {
+				} else if !m.over() {
 					m.say(done)
 				}
 				return nil
@@ -144,10 +144,11 @@ func (m *model) askSignal() {
 	}}
 }
 
+// askExtend means all ranks outside the details of one, since ranks that wait for a slow one time out with it.
 func (m *model) askExtend() {
 	d := &dialog{question: "Extend the running timeouts of the job?", detail: "Every timeout that runs now ends that much later."}
 	worker := control.AllWorkers
-	if w := m.worker(); w != nil && w.Deadline != nil && m.run.Deadline == nil {
+	if w := m.worker(); m.view == detailsView && w != nil && m.run.canExtend(w) && m.run.Deadline == nil {
 		worker, d.question = w.ID, "Extend the running timeouts of "+m.target()+"?"
 	}
 	for i, by := range []time.Duration{time.Minute, 10 * time.Minute, time.Hour} {

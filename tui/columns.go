@@ -27,7 +27,7 @@ func (m *model) workerColumns() []column[*worker] {
 		hostNeed = 9
 	}
 	attemptNeed := 15
-	if run.Attempt > 1 {
+	if run.lastAttempt > 1 {
 		attemptNeed = 11
 	}
 	return []column[*worker]{
@@ -44,10 +44,10 @@ func (m *model) workerColumns() []column[*worker] {
 		{id: unsortable, title: "TREND", width: widthIf(run.metric != "", trendWidth), need: 8, cell: func(w *worker) string {
 			return accent.on(sparkline(m.plots.history.Samples(w.ID, run.metric), trendWidth))
 		}},
-		{id: "cpu", title: "CPU", width: 4, need: 5, right: true, cell: cpuCell},
+		{id: "cpu", title: "CPU", width: widthIf(run.hasProcesses, 4), need: 5, right: true, cell: cpuCell},
 		{id: "memory", title: "MEM", width: 5, need: 6, right: true, cell: func(w *worker) string { return size(w.Memory) }},
 		{id: "gpu", title: "GPU", width: widthIf(run.hasGPUs, 4), need: 4, right: true, cell: gpuCell},
-		{id: "vram", title: "VRAM", width: widthIf(run.hasGPUs, 5), need: 4, right: true, cell: func(w *worker) string { return size(gpuMemory(w)) }},
+		{id: "vram", title: "VRAM", width: widthIf(run.hasVRAM, 5), need: 4, right: true, cell: func(w *worker) string { return size(gpuMemory(w)) }},
 		{id: "attempt", title: "TRY", width: 3, need: attemptNeed, right: true, cell: func(w *worker) string { return nonZero(w.Attempt) }},
 		{id: "timeout", title: "TIMEOUT", width: widthIf(run.hasDeadlines, 12), need: 3, cell: func(w *worker) string { return countdown(w.Deadline, m.clock()) }},
 		{id: unsortable, title: "LAST LINE", width: 20, need: 12, grows: true, cell: run.lastLineCell},
@@ -93,7 +93,7 @@ func (d *digest) progressCell(w *worker) string {
 
 // moving is false where the latest rate would mislead.
 func (d *digest) moving(w *worker) bool {
-	return w.State.Alive() && (!d.stuck() || d.Verdict.Kind == snapshot.Stall)
+	return w.State.Alive() && !d.unheard(w) && (!d.stuck() || d.Verdict.Kind == snapshot.Stall)
 }
 
 func (d *digest) rateCell(w *worker) string {
@@ -117,6 +117,13 @@ func (d *digest) leftCell(w *worker) string {
 		return ""
 	}
 	return span(time.Duration(w.SecondsLeft * float64(time.Second)))
+}
+
+func (d *digest) timeToGo(w *worker) string {
+	if left := d.leftCell(w); left != "" {
+		return left + " left"
+	}
+	return ""
 }
 
 func (d *digest) metricCell(w *worker) string {

@@ -40,7 +40,7 @@ func writeDetails(m *model) (string, []string) {
 		labelled("for", lasted(w.Started, w.Ended, m.clock())), labelled("pid", nonZero(w.PID)), "local rank "+number(w.LocalRank)))
 	s.add("command", bare(job.QuoteAll(d.Command)))
 	s.add("folder", bare(d.Workdir))
-	s.add("progress", dotted(labelled("step", m.run.stepCell(w)), m.run.rateCell(w), labelled("left", m.run.leftCell(w))))
+	s.add("progress", dotted(labelled("step", m.run.stepCell(w)), m.run.rateCell(w), m.run.timeToGo(w)))
 	s.add("metrics", metricList(w))
 	s.add("uses", dotted(labelled("CPU", cpuCell(w)), labelled("memory", size(w.Memory)), labelled("cores", ranks.Format(w.Cores))))
 	s.add("GPUs", each(w.GPUs, gpuLine)...)

@@ -25,10 +25,31 @@ type digest struct {
 	metric string
 	// typical is the worker at the median step; nil when none has a step.
 	typical *worker
+	// silent holds the hosts that do not answer. What is known of their workers is old.
+	silent map[string]*host
+	// lastAttempt is above the run's once a worker has been restarted alone.
+	lastAttempt int
+	setback     setback
 
 	hostWidth, tagWidth, stepWidth, statusWidth int
 
-	hasTotals, hasRates, hasPorts, hasGPUs, hasDeadlines bool
+	hasTotals, hasRates, hasPorts, hasGPUs, hasVRAM, hasDeadlines, hasProcesses bool
+	// extendable is set while a timeout runs that the user can move.
+	extendable bool
+}
+
+// setback is the failure behind the latest restart that the user did not ask for. Its Number is 0 if there is none.
+type setback struct {
+	snapshot.Attempt
+	worker int
+}
+
+func (s *setback) consider(w *worker) {
+	for _, a := range w.Earlier {
+		if (a.State == snapshot.Failed || a.State == snapshot.Lost) && a.Ended.After(s.Ended) {
+			*s = setback{a, w.ID}
+		}
+	}
 }
 
 func digestOf(run *snapshot.Run) *digest {
@@ -36,6 +57,12 @@ func digestOf(run *snapshot.Run) *digest {
 	if run.Verdict != nil {
 		for _, culprit := range run.Verdict.Culprits {
 			d.culprits[culprit.ID] = true
+		}
+	}
+	d.silent, d.lastAttempt, d.extendable = map[string]*host{}, run.Attempt, run.Deadline != nil
+	for i := range run.Hosts {
+		if h := &run.Hosts[i]; h.State == snapshot.HostSilent {
+			d.silent[h.Name] = h
 		}
 	}
 	type stepped struct {
@@ -53,7 +80,12 @@ func digestOf(run *snapshot.Run) *digest {
 		d.hasRates = d.hasRates || w.Rate > 0 && d.moving(w)
 		d.hasPorts = d.hasPorts || w.Port != 0 || len(w.Ports) > 0
 		d.hasGPUs = d.hasGPUs || len(w.GPUs) > 0
+		d.hasVRAM = d.hasVRAM || gpuMemory(w) > 0
+		d.hasProcesses = d.hasProcesses || w.State.Alive()
 		d.hasDeadlines = d.hasDeadlines || w.Deadline != nil
+		d.extendable = d.extendable || d.canExtend(w)
+		d.lastAttempt = max(d.lastAttempt, w.Attempt)
+		d.setback.consider(w)
 		if w.Total != nil {
 			d.hasTotals, mostSteps = true, max(mostSteps, *w.Total)
 		}
@@ -94,60 +126,6 @@ func lossFirst(a, b string) int {
 	return cmp.Or(cmp.Compare(weight(a), weight(b)), cmp.Compare(a, b))
 }
 
-// oddity is how much a worker stands out from the others.
-type oddity int
-
-const (
-	ordinary oddity = iota
-	behind
-	diverged
-	down
-	blamed
-)
-
-func (d *digest) oddity(w *worker) oddity {
-	switch {
-	case d.culprits[w.ID]:
-		return blamed
-	case w.State == snapshot.Failed || w.State == snapshot.Lost:
-		return down
-	case len(w.Diverged) > 0:
-		return diverged
-	case d.lags(w):
-		return behind
-	}
-	return ordinary
-}
-
-// lags allows for ranks being read at different moments: two steps, or three seconds' worth.
-func (d *digest) lags(w *worker) bool {
-	return w.State == snapshot.Running && w.Step != nil && float64(*d.typical.Step-*w.Step) > max(2, 3*w.Rate)
-}
-
-func (d *digest) findOdd() {
-	var odd *worker
-	most := ordinary
-	d.marks = make([]mark, len(d.Workers))
-	for i := range d.Workers {
-		w := &d.Workers[i]
-		o := d.oddity(w)
-		d.marks[i] = markOf(w.State, o)
-		if o > most || o == behind && most == behind && *w.Step < *odd.Step {
-			odd, most = w, o
-		}
-	}
-	if odd == nil {
-		return
-	}
-	d.odd, d.oddReason = odd.ID, d.status(odd)
-	switch most {
-	case behind:
-		d.oddReason = plural(int(*d.typical.Step-*odd.Step), "step") + " behind"
-	case diverged:
-		d.oddReason = bare(odd.Diverged[0]) + " is not finite"
-	}
-}
-
 // status is a worker's state with what qualifies it, so that no state depends on colour.
 func (d *digest) status(w *worker) string {
 	switch blamed := d.culprits[w.ID]; {
@@ -155,6 +133,8 @@ func (d *digest) status(w *worker) string {
 		return "waiting for input"
 	case blamed && w.State.Alive():
 		return string(d.Verdict.Kind)
+	case d.unheard(w):
+		return "host silent"
 	case w.State == snapshot.Running && w.Note != "":
 		return w.Note
 	case w.State == snapshot.Failed && w.Signal != nil:
@@ -169,6 +149,9 @@ func (d *digest) statusStyle(w *worker) style {
 	if d.culprits[w.ID] {
 		return bold + verdictStyle(d.Verdict.Kind)
 	}
+	if d.unheard(w) {
+		return yellow
+	}
 	return stateStyle(string(w.State))
 }
 
@@ -178,4 +161,19 @@ func (d *digest) name(id int) string { return bare(d.Roles.Label(id)) }
 // index is where in Workers an ID is, or would be.
 func (d *digest) index(id int) int {
 	return sort.Search(len(d.Workers), func(i int) bool { return d.Workers[i].ID >= id })
+}
+
+// unheard reports whether the worker was alive when its host fell silent.
+func (d *digest) unheard(w *worker) bool { return d.silent[w.Host] != nil && w.State.Alive() }
+
+// canExtend is false of a silent host's timeout: its agent counts too, and cannot be told.
+func (d *digest) canExtend(w *worker) bool {
+	h := d.silent[w.Host]
+	return w.Deadline != nil && (h == nil || h.Deadline == nil || h.Deadline.Name != w.Deadline.Name)
+}
+
+// stuck reports whether the verdict is one that stacks explain.
+func (d *digest) stuck() bool {
+	v := d.Verdict
+	return v != nil && (v.Kind == snapshot.Hang || v.Kind == snapshot.Stall || v.Kind == snapshot.Input)
 }

@@ -16,12 +16,6 @@ func (m *model) explain() {
 	m.visit(explainView)
 }
 
-// stuck reports whether the verdict is one that stacks explain.
-func (d *digest) stuck() bool {
-	v := d.Verdict
-	return v != nil && (v.Kind == snapshot.Hang || v.Kind == snapshot.Stall || v.Kind == snapshot.Input)
-}
-
 func writeExplanation(m *model) (string, []string) {
 	run, s := m.run, &sheet{width: m.width}
 	s.add("waiting", dotted(bare(run.Waiting), m.timeLeft(run.Deadline)))
@@ -30,8 +24,9 @@ func writeExplanation(m *model) (string, []string) {
 		if run.odd != nobody {
 			s.add("stands out", run.name(run.odd)+": "+bare(run.oddReason))
 		}
-		s.add("verdict", "None: ranktop has found no hang or failure.")
+		s.add("verdict", "None: ranktop finds no hang or failure now.")
 		s.add("ranks", stateCounts(run.states))
+		s.add("last failure", m.setbackLine())
 		return bold.on("why"), s.lines
 	}
 	s.lines = append(s.lines, verdictLines(v, m.width)...)

@@ -48,7 +48,12 @@ func countdown(deadline *snapshot.Deadline, now time.Time) string {
 	if deadline == nil {
 		return ""
 	}
-	return bare(deadline.Name) + " " + span(deadline.At.Sub(now)+time.Second-1)
+	return bare(deadline.Name) + " " + remaining(deadline, now)
+}
+
+// remaining rounds up, so that "0s" means that the time is over.
+func remaining(deadline *snapshot.Deadline, now time.Time) string {
+	return span(deadline.At.Sub(now) + time.Second - 1)
 }
 
 // size writes bytes as top does: "1.2G".
@@ -69,6 +74,12 @@ func reading(value float64) string {
 		return strconv.FormatFloat(value, 'f', 0, 64)
 	}
 	return fmt.Sprintf("%#.4g", value)
+}
+
+// percent rounds down, so that 100% means done.
+func percent(share float64) string {
+	const roundingError = 1e-9 // 100 * 0.29 is just below 29
+	return fmt.Sprintf("%.0f%%", math.Floor(100*min(share, 1)+roundingError))
 }
 
 // bar draws a share between 0 and 1.

@@ -3,7 +3,6 @@ package tui
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -21,7 +20,8 @@ func (m *model) View() string {
 	lines := m.top()
 	height := max(m.height-len(lines)-1, 1)
 	lines = append(lines, exactly(m.current().draw(m, height), height)...)
-	lines = exactly(append(lines, m.bottom()), m.height)
+	bottom := m.bottom() // a long notice covers the view's last lines, so that nothing moves
+	lines = exactly(append(lines[:len(lines)+1-len(bottom)], bottom...), m.height)
 	if m.dialog != nil {
 		m.dialog.drawOver(lines, m.width)
 	}
@@ -65,11 +65,7 @@ func (m *model) outlook() string {
 	if !known {
 		return ""
 	}
-	outlook := fmt.Sprintf("%.0f%%", math.Floor(100*min(done, 1)))
-	if left := m.run.leftCell(w); left != "" {
-		outlook = dotted(outlook, left+" left")
-	}
-	return outlook + " "
+	return dotted(percent(done), m.run.timeToGo(w)) + " "
 }
 
 func (m *model) header() string {
@@ -99,31 +95,6 @@ func (m *model) header() string {
 	return left
 }
 
-// banner says what is wrong or awaited, whichever view or filter is on.
-func (m *model) banner() []string {
-	var lines []string
-	if m.view == explainView {
-		return m.promptLines()
-	}
-	if v := m.run.Verdict; v != nil {
-		lines = verdictLines(v, m.width)
-		if most := min(max(m.height/4, 2), 4); len(lines) > most {
-			lines = lines[:most]
-			lines[most-1] = clip(lines[most-1], m.width-1) + "…"
-		}
-	}
-	if run := m.run; run.Verdict == nil && run.odd != nobody && run.oddity(run.Worker(run.odd)) > behind {
-		lines = append(lines, " "+oddMark()+" "+run.name(run.odd)+": "+bare(run.oddReason))
-	}
-	if waiting := dotted(bare(m.run.Waiting), m.timeLeft(m.run.Deadline)); waiting != "" {
-		lines = append(lines, " "+yellow.on("○ ")+waiting)
-	}
-	if m.run.DroppedBytes > 0 {
-		lines = append(lines, yellow.on(" "+size(m.run.DroppedBytes)+" of output could not be stored: is the disk full?"))
-	}
-	return append(lines, m.promptLines()...)
-}
-
 func (m *model) timeLeft(deadline *snapshot.Deadline) string {
 	if deadline == nil {
 		return ""
@@ -131,12 +102,14 @@ func (m *model) timeLeft(deadline *snapshot.Deadline) string {
 	return countdown(deadline, m.clock()) + " left"
 }
 
-func (m *model) bottom() string {
+func (m *model) bottom() []string {
 	switch {
 	case m.entry != nil:
-		return m.entry.draw(m.width)
+		return []string{m.entry.draw(m.width)}
 	case m.now.Before(m.notice.until):
-		return " " + m.notice.style.on(bare(m.notice.text))
+		const mostLines = 3
+		lines := wrap(" ", m.notice.style.on(bare(m.notice.text)), m.width)
+		return lines[:min(len(lines), mostLines)]
 	}
-	return m.hints()
+	return []string{m.hints()}
 }

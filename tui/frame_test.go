@@ -50,7 +50,10 @@ func hostileRun(ranks int) *snapshot.Run {
 	for i := range run.Workers {
 		w, h := &run.Workers[i], &run.Hosts[i/ranksPerHost]
 		w.Host, w.Note, w.LastLine, w.Deadline, w.Metrics = hostile, hostile, hostile, run.Deadline, map[string]float64{hostile: 1e300}
-		w.Earlier, w.GPUs, w.Step = []snapshot.Attempt{{Host: hostile, Reason: hostile}}, []snapshot.GPU{{Name: hostile}}, new(int64(i*i*i))
+		w.Earlier, w.GPUs, w.Step = []snapshot.Attempt{{Host: hostile, Reason: hostile, Number: 1, State: snapshot.Failed, Ended: time.Now()}}, []snapshot.GPU{{Name: hostile}}, new(int64(i*i*i))
+		if i >= ranksPerHost {
+			h.State, h.Deadline = snapshot.HostSilent, run.Deadline
+		}
 		h.Name, h.Detail, h.Address, h.AddressReason, h.GPUs = hostile, hostile, hostile, hostile, w.GPUs
 	}
 	if ranks%2 == 1 {
@@ -130,6 +133,7 @@ func TestWithoutColoursKeepsEmphasis(t *testing.T) {
 }
 
 func TestReadings(t *testing.T) {
+	require.Equal(t, []string{"29%", "99%", "100%"}, each([]float64{0.29, 0.999, 1.2}, percent))
 	require.Equal(t, []string{"0", "0.3100", "3", "12.50", "1235", "3.00e-04", "-1.20e+09"}, each([]float64{0, 0.31, 3, 12.5, 1234.6, 3e-4, -1.2e9}, reading))
 	require.Equal(t, []string{"0s", "59s", "1m01s", "1h00m", "2d01h"}, each([]time.Duration{-time.Second, 59 * time.Second, 61 * time.Second, time.Hour, 49 * time.Hour}, span))
 }
@@ -138,4 +142,71 @@ func TestWideProgressBarKeepsItsNumbers(t *testing.T) {
 	bar := "train:  50%|" + strings.Repeat("█", 30) + spaces(30) + "| 20/40 [00:01<00:01]"
 	require.Equal(t, "train:  50%|█████     | 20/40 [00:01<00:01]", squeezeBar(bar, 43))
 	require.Equal(t, bar, squeezeBar(bar, 100))
+}
+
+func screenAfter(m *model, keys ...string) string {
+	for _, key := range keys {
+		m.Update(keyNamed(key))
+	}
+	return ansi.Strip(m.View())
+}
+
+func TestRanksOfASilentHostAreNeitherRunningNorBehind(t *testing.T) {
+	run := trainingRun("resnet", 12)
+	h := &run.Hosts[2]
+	h.State, h.Deadline = snapshot.HostSilent, &snapshot.Deadline{Name: "host", At: time.Now().Add(time.Hour - time.Minute)}
+	for id := 8; id < 12; id++ {
+		run.Workers[id].Step, run.Workers[id].Deadline = new(int64(500)), h.Deadline
+	}
+	m := offline(run, 70, 40)
+	require.Regexp(t, `(?ms)no word from lab3; giving up in 5\dm.*^  8 +lab3 +host silent`, screenAfter(m))
+	require.Equal(t, nobody, m.run.odd)
+	require.Contains(t, screenAfter(m, "2"), "? ? ? ?")
+	require.Regexp(t, `(?m)^  lab3 +silent +4 +host 5\dm`, screenAfter(m, "6"))
+	require.Regexp(t, `cannot be extended, as its agent cannot\s+be told\.$`, screenAfter(m, "+"))
+}
+
+func TestRestartSaysWhy(t *testing.T) {
+	run := trainingRun("resnet", 2)
+	run.Workers[1].Attempt = 2
+	run.Workers[1].Earlier = []snapshot.Attempt{{Number: 1, State: snapshot.Failed, Ended: time.Now(), Reason: "raised ValueError"}}
+	m := offline(run, 80, 24)
+	const why = "ago, attempt 1, rank 1: raised ValueError"
+	require.Contains(t, screenAfter(m), why)
+	m.now = m.now.Add(2 * setbackTime)
+	require.NotContains(t, screenAfter(m), why)
+	screenAfter(m, "[")
+	require.Equal(t, 1, m.log.attempt, "a rank that restarted alone has an earlier attempt")
+	require.Regexp(t, "last failure .*"+why, screenAfter(m, "e"))
+}
+
+func TestVerdictAndItsEventKeepTheirLines(t *testing.T) {
+	run := trainingRun("resnet", 4)
+	hung(2)(run)
+	run.Verdict.Summary += "."
+	run.Events = []snapshot.Event{{Seq: 1, At: run.Started, Text: strings.Join(run.Verdict.Lines(), "\n")}}
+	screen := screenAfter(offline(run, 110, 24), "7")
+	require.Regexp(t, `(?m)^  hang  rank 2 .*asleep\.\n {8}The others`, screen)
+	require.Regexp(t, `· hang  rank 2 .*asleep\.\n +The others.*\n +No rank`, screen)
+}
+
+func TestExtendingMeansOneRankOnlyInItsDetails(t *testing.T) {
+	run := trainingRun("resnet", 2)
+	run.Workers[0].Deadline = &snapshot.Deadline{Name: "step"}
+	m := offline(run, 80, 24)
+	require.Contains(t, screenAfter(m, "+"), "timeouts of the job?")
+	require.Contains(t, screenAfter(m, "esc", "enter", "+"), "timeouts of rank 0 on lab1?")
+}
+
+func TestRunThatStartsAgainAsksItsFirstQuestionAgain(t *testing.T) {
+	asking, ended := trainingRun("resnet", 1), trainingRun("resnet", 1)
+	asking.Prompt, ended.State = &snapshot.Prompt{ID: 1, Host: "lab1"}, snapshot.RunFailed
+	m := offline(asking, 80, 24)
+	for range 2 {
+		m.Update(redraw{})
+		require.Contains(t, screenAfter(m), "Answer to lab1")
+		screenAfter(m, "esc")
+		m.runChanged(digestOf(ended))
+		m.runChanged(digestOf(asking))
+	}
 }

@@ -17,7 +17,7 @@ func (m *model) favourites() []string {
 		logView:      "n / f [ w t y o F J",
 		plotsView:    "right J S z",
 		stacksView:   "s N y e",
-		hostsView:    "b u +",
+		hostsView:    "b u e",
 		timelineView: "e L",
 		detailsView:  "J l + a ! R y",
 		explainView:  "l s y r x",

@@ -20,8 +20,9 @@ func keyTable() []keyGroup {
 			{"enter", withRank &^ detailsView, "details", "show this rank's command, processes, timeouts and attempts", opens(detailsView), noWorker, "describe --rank R"},
 			{"l", runViews, "log", "show this rank's log", showsLog(false), noWorker, "logs --rank R"},
 			{"L", runViews, "all logs", "show the logs of all ranks, merged", showsLog(true), nil, "logs"},
-			{"s", runViews, "stacks", "read the stacks of all ranks, grouped", opens(stacksView), nil, "why"},
-			{"N", stacksView, "native", "read native frames too, with gdb or eu-stack", does((*model).toggleNative), ended, "why --native"},
+			{"s", runViews &^ stacksView, "stacks", "read the stacks of all ranks, grouped", opens(stacksView), nil, "why"},
+			{"s", stacksView, "read again", "read the stacks again", opens(stacksView), ended, "why"},
+			{"N", stacksView, "native", "add the stacks of native programs; eu-stack or gdb stops each for a moment", does((*model).toggleNative), ended, "why --native"},
 			{"y", documents, "copy", "copy the text", does((*model).copyDocument), nil, ""},
 		}},
 		{"The job", []binding{
@@ -30,7 +31,7 @@ func keyTable() []keyGroup {
 			{"x", runViews, "stop", "stop the job with grace (asks)", does((*model).askStop), notStoppable, "stop"},
 			{"X", runViews, "kill", "kill the job now (asks)", does((*model).askKill), ended, "stop --kill"},
 			{"!", withRank, "signal", "send a signal to this rank (asks)", does((*model).askSignal), noProcess, "signal SIG --rank R"},
-			{"+", runViews, "extend", "extend the running timeouts (asks)", does((*model).askExtend), noTimeout, "extend TIME"},
+			{"+", runViews, "extend", "extend the running timeouts; in details, this rank's (asks)", does((*model).askExtend), noTimeout, "extend TIME"},
 			{"A", runViews, "answer", "answer a question from ssh that was put off with Esc", does((*model).askPrompt), noPrompt, ""},
 		}},
 		{"The table", []binding{

@@ -1,7 +1,6 @@
 package tui
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -65,7 +64,7 @@ func listRun(folder runs.Folder) listedRun {
 		w := &run.Workers[at]
 		listed.progress = "step " + number(*w.Step)
 		if done, known := share(w); known {
-			listed.progress = fmt.Sprintf("%s %3.0f%%", bar(done, 7, stateStyle(string(run.State))), 100*min(done, 1))
+			listed.progress = bar(done, 7, stateStyle(string(run.State))) + fitRight(percent(done), 5)
 		}
 		if len(w.Metrics) > 0 {
 			name := slices.MinFunc(slices.Collect(maps.Keys(w.Metrics)), lossFirst)

@@ -83,7 +83,7 @@ func (m *model) toggleFollow() {
 
 // stepAttempt goes through the attempts one by one; past the latest come all together.
 func stepAttempt(m *model, key string) tea.Cmd {
-	l, latest := &m.log, m.run.Attempt
+	l, latest := &m.log, m.run.lastAttempt
 	switch {
 	case key == "[" && l.attempt == 0:
 		l.attempt = latest - 1
@@ -133,7 +133,7 @@ func (l *logPane) title(m *model) string {
 		whose = "all ranks"
 	}
 	if l.page.Attempt != 0 {
-		attempt = yellow.on(fmt.Sprintf("attempt %d of %d", l.page.Attempt, m.run.Attempt))
+		attempt = yellow.on(fmt.Sprintf("attempt %d of %d", l.page.Attempt, m.run.lastAttempt))
 	}
 	if l.sought != "" {
 		sought = accent.on("/" + bare(l.sought))
@@ -246,10 +246,13 @@ func showsLog(merged bool) action {
 }
 
 func (m *model) toggleZoom() {
-	if m.view == logView {
-		m.visit(tableView)
-	} else {
+	switch {
+	case m.view != logView:
 		m.log.merged = false
 		m.visit(logView)
+	case slices.Contains(m.trail, mapView):
+		m.visit(mapView)
+	default:
+		m.visit(tableView)
 	}
 }

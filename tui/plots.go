@@ -81,7 +81,7 @@ func (p *plots) legend(m *model, hidden []string) string {
 	if len(m.run.Workers) > 1 {
 		parts = append(parts, "─ mean of all", faint.on("┈ lowest, highest"))
 	}
-	if m.run.Attempt > 1 {
+	if m.run.lastAttempt > 1 {
 		parts = append(parts, yellow.on("┊ restart"))
 	}
 	line, more := "  "+strings.Join(parts, "   "), ""

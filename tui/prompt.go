@@ -7,6 +7,9 @@ import (
 	"ranktop/supervisor/snapshot"
 )
 
+// noPromptYet is no prompt's ID.
+const noPromptYet = -1
+
 // prompt is the question from ssh that waits for the user, or nil.
 func (m *model) prompt() *snapshot.Prompt {
 	if m.latest == nil {

@@ -26,6 +26,7 @@ const (
 	markRunning
 	markEnding
 	markWaiting
+	markUnheard
 	markBehind
 	markDiverged
 	markDown
@@ -40,15 +41,17 @@ func (k mark) look() (glyph string, s style, meaning string) {
 		meaning string
 	}{
 		{"●", blue, "finished"}, {"■", green, "running"}, {"·", plain, "stopping or killed"}, {"○", yellow, "starting"},
-		{"▼", bold + yellow, "behind"}, {"N", bold + red, "not finite"}, {"×", bold + red, "failed or lost"}, {"!", bold + red, "to blame"},
+		{"?", yellow, "host silent"}, {"▼", bold + yellow, "behind"}, {"N", bold + red, "not finite"}, {"×", bold + red, "failed or lost"}, {"!", bold + red, "to blame"},
 	}[k]
 	return look.glyph, look.style, look.meaning
 }
 
-func markOf(state snapshot.WorkerState, o oddity) mark {
-	switch {
+func (d *digest) markOf(w *worker, o oddity) mark {
+	switch state := w.State; {
 	case o != ordinary:
 		return markBehind + mark(o-behind)
+	case d.unheard(w):
+		return markUnheard
 	case state == snapshot.Running:
 		return markRunning
 	case state == snapshot.Finished:
@@ -107,7 +110,7 @@ func (r *rankMap) draw(m *model, height int) []string {
 		cells := r.line(run.marks[first:min(first+perLine, len(run.marks))], run.index(m.selected)-first, cellWidth)
 		lines = append(lines, faint.on(label)+" "+cells)
 	}
-	return append(lines, footer...)
+	return m.withLowerPane(append(lines, footer...), height)
 }
 
 func (r *rankMap) line(marks []mark, selected, cellWidth int) string {
@@ -115,7 +118,7 @@ func (r *rankMap) line(marks []mark, selected, cellWidth int) string {
 	for n := 0; n*r.perCell < len(marks); n++ {
 		glyph, s, _ := slices.Max(marks[n*r.perCell : min((n+1)*r.perCell, len(marks))]).look()
 		if selected >= 0 && selected/r.perCell == n {
-			line.add(s+reverse, glyph)
+			line.add(reverse, glyph) // in its own colour, a reversed square looks like its neighbours
 		} else {
 			line.add(s, glyph)
 		}

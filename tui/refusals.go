@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"slices"
 
 	"ranktop/supervisor/snapshot"
 )
@@ -55,11 +54,13 @@ func wholeJobOnly(m *model) string {
 }
 
 func noTimeout(m *model) string {
-	onHost := slices.ContainsFunc(m.run.Hosts, func(h snapshot.Host) bool { return h.Deadline != nil })
-	if m.run.Deadline == nil && !m.run.hasDeadlines && !onHost {
-		return "No timeout is running."
+	switch {
+	case m.over() || m.run.extendable:
+		return ended(m)
+	case len(m.run.silent) > 0:
+		return "The timeout of a silent host cannot be extended, as its agent cannot be told."
 	}
-	return ended(m)
+	return "No timeout is running."
 }
 
 func noSearch(m *model) string {
@@ -70,7 +71,7 @@ func noSearch(m *model) string {
 }
 
 func oneAttempt(m *model) string {
-	if m.run.Attempt < 2 {
+	if m.run.lastAttempt < 2 {
 		return "There has been only one attempt."
 	}
 	return ""

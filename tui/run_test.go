@@ -18,19 +18,19 @@ import (
 	"ranktop/testdata/need"
 )
 
-// job is a real run named "job", in a home of its own.
-type job struct {
+// realRun is a run named "job", in a home of its own.
+type realRun struct {
 	*user
 	h      *harness.Harness
 	folder runs.Folder
 }
 
 // prepare saves a worker's script as "worker" in the terminal's folder.
-func prepare(t *testing.T, width int, script string, env ...string) *job {
+func prepare(t *testing.T, width int, script string, env ...string) *realRun {
 	t.Helper()
 	h := harness.New(t)
 	h.Write("worker", script)
-	j := &job{sitDown(t, h, width, 24, env...), h, runs.Folder(filepath.Join(h.Home, "runs", "job"))}
+	j := &realRun{sitDown(t, h, width, 24, env...), h, runs.Folder(filepath.Join(h.Home, "runs", "job"))}
 	t.Cleanup(func() {
 		_, _ = control.Do(j.folder, control.Request{Op: control.Kill, Worker: control.AllWorkers}) // most have ended
 		eventually(t, "the run ends", func() bool { return !j.folder.Live() })
@@ -39,18 +39,18 @@ func prepare(t *testing.T, width int, script string, env ...string) *job {
 	return j
 }
 
-func (j *job) now() *snapshot.Run {
+func (j *realRun) now() *snapshot.Run {
 	j.Helper()
 	return j.h.Status("job")
 }
 
 // output is what rank 0 has printed.
-func (j *job) output() string {
+func (j *realRun) output() string {
 	text, _ := os.ReadFile(logs.Store{Folder: j.folder, Roles: j.now().Roles}.Path(logs.Source{Attempt: 1})) // none at first
 	return string(text)
 }
 
-func (j *job) confirm(key, question string) {
+func (j *realRun) confirm(key, question string) {
 	j.Helper()
 	j.press(key)
 	j.sees(question)
@@ -80,6 +80,12 @@ func TestTableOfARealRun(t *testing.T) {
 	j.sees("RANK +HOST", "^hello from 0, attempt 1")
 	j.confirm("x", `Stop 2 ranks on 1 host\?`)
 	j.sees(`^ job +stopped`, "RANK +HOST")
+	j.h.OK("restart", "job")
+	j.sees(`^ job +running .*attempt 3`, "^hello from 0, attempt 3")
+	j.confirm("R", `Restart rank 0 on \S+\?`)
+	j.sees("^hello from 0, attempt 4")
+	j.confirm("X", "Kill 2 ranks")
+	j.sees(`^ job +stopped`, "not Killing")
 	j.press("q")
 	j.sees("not RANK +HOST")
 }
@@ -132,7 +138,7 @@ func TestDumbTerminalAndPipeGetPlainLines(t *testing.T) {
 // flooding prints numbered lines, at about 50,000 a second, until the file "enough" exists.
 const flooding = `i=0; until [ -e enough ]; do seq $((i + 1)) $((i + 2500)); i=$((i + 2500)); sleep 0.05; done; echo "the end"; exec sleep 600`
 
-func (j *job) awaitMoreOutput(bytes int) {
+func (j *realRun) awaitMoreOutput(bytes int) {
 	before := len(j.output())
 	eventually(j, "the worker prints on", func() bool { return len(j.output()) > before+bytes })
 }

@@ -132,5 +132,5 @@ func (r *runList) draw(m *model, height int) []string {
 		{title: "COMMAND", width: 28, need: 6, cell: func(l listedRun) string { return faint.on(l.command()) }},
 		{title: "LATEST", width: 10, need: 5, grows: true, cell: func(l listedRun) string { return cmp.Or(l.remark, bare(l.Waiting)) }},
 	}, m.width).list(listed, at, &r.top, r.page, m.width)
-	return append(append(exactly(lines, r.page+1), rule(bold.on(bare(selected.folder.Name())), "", m.width)), s.lines...)
+	return append(append(exactly(lines, min(len(listed)+1, r.page)+1), rule(bold.on(bare(selected.folder.Name())), "", m.width)), s.lines...)
 }

@@ -238,7 +238,7 @@ func TestHostKeysAndSSHQuestion(t *testing.T) {
 	s := stage(t, 8)
 	u := s.attach(80, 24)
 	u.press("6", "j", "b")
-	u.sees(`Blacklist lab2\?`)
+	u.sees(`Blacklist lab2\?`, "the whole job restarts", "y blacklist and restart")
 	u.press("y")
 	want := []control.Request{{Op: control.Blacklist, Host: "lab2"}}
 	s.received(want...)

@@ -46,7 +46,7 @@ const nobody = -2
 func (m *model) open(folder runs.Folder) tea.Cmd {
 	ctx, cancel := context.WithCancel(m.ctx)
 	m.session = session{
-		folder: folder, life: ctx, close: cancel, offered: -1,
+		folder: folder, life: ctx, close: cancel, offered: noPromptYet,
 		run:    digestOf(&snapshot.Run{Header: snapshot.Header{Name: folder.Name(), State: "opening"}}),
 		log:    logPane{pager: scrollback.NewPager()},
 		plots:  plots{history: &series.History{}},

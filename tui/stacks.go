@@ -57,7 +57,7 @@ func writeStacks(m *model) (string, []string) {
 		age = faint.on("read " + span(m.now.Sub(m.stacked.at)) + " ago")
 	}
 	if m.native {
-		native = "with native frames"
+		native = "native programs too"
 	}
 	return dotted(bold.on("stacks of all ranks"), native, age), m.stackLines()
 }

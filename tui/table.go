@@ -109,7 +109,11 @@ func (t *table) draw(m *model, height int) []string {
 	if len(footer) > 0 {
 		footer[len(footer)-1] = t.summary(m)
 	}
-	lines = append(lines, footer...)
+	return m.withLowerPane(append(lines, footer...), height)
+}
+
+// withLowerPane gives the selected worker what height the lines leave.
+func (m *model) withLowerPane(lines []string, height int) []string {
 	if m.roomy() {
 		lines = append(lines, "")
 	}

@@ -34,7 +34,7 @@ const (
 
 	runViews  = runsView - 1
 	anywhere  = runViews | runsView | helpView
-	withLog   = tableView | logView
+	withLog   = tableView | mapView | logView
 	documents = stacksView | detailsView | explainView
 	// withRank are the views that show which worker is selected.
 	withRank = tableView | mapView | logView | plotsView | detailsView | explainView

@@ -61,9 +61,9 @@ func (m *model) watchFailed(err error) tea.Cmd {
 
 func (m *model) runChanged(run *digest) tea.Cmd {
 	before := m.latest
-	m.latest = run.Run
-	if before != nil && (!run.State.Over() || !run.Ended.Equal(before.Ended)) {
-		m.reviving = false
+	m.latest, m.reviving = run.Run, false
+	if before != nil && before.State.Over() != run.State.Over() {
+		m.notice, m.offered = notice{}, noPromptYet // the next supervisor numbers its prompts anew
 	}
 	if m.leaving && run.State.Over() {
 		return tea.Quit
