@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"time"
 
 	"ranktop/procs/agent"
 	"ranktop/procs/demo"
@@ -15,6 +16,7 @@ import (
 
 func main() {
 	termguard.Restore()
+	time.Now().Zone() // Go opens the zone file without O_CLOEXEC, so before anything forks
 	os.Exit(run(os.Args))
 }
 

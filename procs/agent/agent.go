@@ -192,14 +192,14 @@ func (a *agent) checkLease(silence time.Duration) {
 		lease = idleLease
 	}
 	if lease > 0 && silence >= lease && !a.suspended {
-		a.abandon(a.hello.Fence)
+		a.resign(wire.Resigned{Reason: "it had heard nothing from the supervisor for " + lease.String()}, a.hello.Fence)
 	}
 }
 
 func (a *agent) watchKeeper() {
 	if lifeline, err := pollable(keeper.LifelineFD); err == nil {
 		_, _ = lifeline.Read(make([]byte, 1))
-		a.tasks.Put(func() { a.resign("its keeper was killed", false) })
+		a.tasks.Put(func() { a.resign(wire.Resigned{Reason: "its keeper was killed"}, a.Grace) })
 	}
 }
 
@@ -210,18 +210,18 @@ func (a *agent) catchSignals() {
 	go func() {
 		for sig := range signals {
 			if sig == syscall.SIGTERM {
-				a.tasks.Put(func() { a.resign("its agent got SIGTERM", true) })
+				a.tasks.Put(func() { a.resign(wire.Resigned{Reason: "its agent got SIGTERM", Terminated: true}, a.Grace) })
 			}
 		}
 	}()
 }
 
 // resign is abandon while the supervisor may still be listening.
-func (a *agent) resign(reason string, terminated bool) {
+func (a *agent) resign(why wire.Resigned, grace time.Duration) {
 	if !a.abandoned {
-		a.signalled = terminated && os.Getenv("SLURM_STEP_ID") != ""
-		a.link.Send(wire.Resigned{Reason: reason, Terminated: terminated})
-		a.abandon(a.Grace)
+		a.signalled = why.Terminated && os.Getenv("SLURM_STEP_ID") != ""
+		a.link.Send(why)
+		a.abandon(grace)
 	}
 }
 

@@ -107,6 +107,10 @@ func (p *Plan) readEnvironment() (err error) {
 		}
 		variables, commands = append(variables, role.Env...), append(commands, role.Command)
 	}
+	commands = append(commands, []string{p.StopCommand, p.Via})
+	for _, hook := range p.Hooks.table() {
+		commands = append(commands, *hook.commands)
+	}
 	p.Secrets = secrets.Find(variables, commands...)
 	e.Active = activeEnvironment()
 	if slices.ContainsFunc(p.Cast, func(r Role) bool { return IsScript(r.Command) }) {

@@ -29,6 +29,8 @@ type Stored struct {
 	// Tuning holds the shell's choice of GPUs and framework settings, and Names the names of its other variables.
 	Tuning []string `json:"tuning,omitempty"`
 	Names  []string `json:"names,omitempty"`
+	// Withheld recognises the values of --env that Spec has lost.
+	Withheld secrets.Fingerprints `json:"withheld"`
 	// Python is the interpreter on this machine, if the job has one.
 	Python  string               `json:"python,omitempty"`
 	Secrets secrets.Fingerprints `json:"secrets"`
@@ -44,7 +46,7 @@ type Target struct {
 // Store writes the job into its run's folder.
 func (p *Plan) Store(folder runs.Folder) error {
 	stored := Stored{ID: p.ID, Dir: p.Dir, Spec: p.Given.withoutSecrets(), Slurm: p.Slurm, Active: p.Environment.Active}
-	stored.Secrets = p.Secrets.Fingerprints()
+	stored.Secrets, stored.Withheld = p.Secrets.Fingerprints(), secrets.Values(p.Given.variables()).Fingerprints()
 	for _, variable := range os.Environ() {
 		name := nameOf(variable)
 		if (travels(name) || name == visibleGPUs && !p.Remote()) && secrets.Variable(variable) == variable {
@@ -92,13 +94,17 @@ func (s Stored) Again() (*Plan, error) {
 	if active := activeEnvironment(); active != s.Active {
 		return nil, fmt.Errorf("it ran in the Python environment %q, and this shell has %q; activate that one first", s.Active, active)
 	}
-	variables := slices.Clone(s.Spec.Env)
-	for _, role := range s.Spec.Roles {
-		variables = append(variables, role.Env...)
-	}
-	for _, name := range variables {
-		if _, isSet := os.LookupEnv(name); !isSet && !strings.Contains(name, "=") {
+	var notes []string
+	for _, name := range s.Spec.variables() {
+		switch value, isSet := os.LookupEnv(name); {
+		case strings.Contains(name, "="):
+		case !isSet:
 			return nil, fmt.Errorf("the value of %s was not stored, since it might be a secret; put %[1]s=… before this command, or export it", name)
+		case s.Withheld.Has(name) || s.Withheld.Has(name+"="+value):
+		case secrets.Named(name):
+			notes = append(notes, name+" has a new value, from this shell")
+		default:
+			return nil, fmt.Errorf("%s has another value in this shell than the run was given; put the same %[1]s=… before this command, or start a new run", name)
 		}
 	}
 	isSet := func(variable string) bool {
@@ -114,8 +120,20 @@ func (s Stored) Again() (*Plan, error) {
 	if missing := slices.DeleteFunc(slices.Clone(s.Names), isSet); len(missing) > 0 {
 		plan.Notes = append(plan.Notes, "the last attempt had variables that this shell lacks: "+strings.Join(missing, ", "))
 	}
-	plan.ID = s.ID
+	if plan.Slurm != s.Slurm {
+		return nil, errors.New("it must start where it did before: within a Slurm allocation, or outside one")
+	}
+	plan.ID, plan.Notes = s.ID, append(plan.Notes, notes...)
 	return plan, nil
+}
+
+// variables lists the --env of the job and of its roles.
+func (s Spec) variables() []string {
+	variables := slices.Clone(s.Env)
+	for _, role := range s.Roles {
+		variables = append(variables, role.Env...)
+	}
+	return variables
 }
 
 // belongsToLogin reports whether a variable differs from terminal to terminal in any case.

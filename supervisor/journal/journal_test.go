@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -64,7 +65,9 @@ func TestAWeekOfStepsStaysSmall(t *testing.T) {
 	w, err := Append(path, nil, start)
 	require.NoError(t, err)
 	for minute := range int64(7 * 24 * 60) {
-		require.NoError(t, w.Record(start.Add(time.Duration(minute)*time.Minute), at(snapshot.RunRunning, minute, 0)))
+		run := at(snapshot.RunRunning, minute, 0)
+		run.Verdict = &snapshot.Verdict{Kind: snapshot.Stall, At: start, Summary: fmt.Sprint("for ", minute)}
+		require.NoError(t, w.Record(start.Add(time.Duration(minute)*time.Minute), run))
 	}
 	require.NoError(t, w.Close())
 	text, err := os.ReadFile(path)

@@ -69,7 +69,7 @@ func (r *Run) tick() {
 	r.wake = time.Time{}
 	for _, h := range r.hosts {
 		if r.due(h.timeout.at) {
-			r.giveUp(h, "does not answer")
+			r.hostTimedOut(h)
 		}
 	}
 	if r.due(r.deadline.at) {

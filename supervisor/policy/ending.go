@@ -199,7 +199,7 @@ func (r *Run) settle() {
 		if culprit := r.workers[e.verdict.Culprits[0].ID]; culprit.isVictim() && r.current.lostHost != nil {
 			culprit.State, culprit.Note = snapshot.Killed, "lost its peer"
 			e.verdict, e.code = r.current.lostHost, exitOwnFault
-			if r.plan.Elastic() && r.stopsAsked == 0 {
+			if r.plan.Elastic() && !r.stopping {
 				e.again, e.costly = true, false
 			}
 		} else {
@@ -233,15 +233,20 @@ func (r *Run) settle() {
 }
 
 func (r *Run) stopAsked(ask StopAsked) {
-	if ask.Terminated && r.plan.Slurm && r.stopsAsked > 0 {
+	if ask.Terminated && r.plan.Slurm && r.stopping {
 		return // Slurm repeats itself, and kills when its own grace is over
 	}
 	r.stopsAsked++
-	kill := ask.Kill || r.stopsAsked > 1
-	stopped := &ending{state: snapshot.RunStopped, code: exitInterrupted}
+	code := exitInterrupted
 	if ask.Terminated {
-		stopped.code = exitTerminated
+		code = exitTerminated
 	}
+	r.stop(code, ask.Kill || r.stopsAsked > 1)
+}
+
+func (r *Run) stop(code int, kill bool) {
+	r.stopping = true
+	stopped := &ending{state: snapshot.RunStopped, code: code}
 	switch {
 	case kill:
 		r.note(snapshot.Info, "killing the run")

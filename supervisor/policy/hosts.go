@@ -35,6 +35,7 @@ type host struct {
 	// strikes counts the attempts in a row that it has spoilt at their start.
 	strikes int
 	unclear bool
+	emptied bool // it has resigned, and its workers are gone
 	timeout deadline
 	// fencedUntil is when a lost host's workers are sure to have ended.
 	fencedUntil time.Time
@@ -166,7 +167,7 @@ func (h *host) beforeNextAttempt(r *Run) {
 	switch {
 	case h.link != down || h.banned:
 	case h.reusable && (h.strikes < maxStrikes || !r.suffices()):
-		h.link, h.reusable = unlinked, false
+		h.link, h.reusable, h.Detail = unlinked, false, ""
 	default:
 		r.ban(h)
 	}
@@ -250,7 +251,7 @@ func (r *Run) hostSilent(h *host, silence time.Duration) {
 // watchSilence keeps a run that is ending for good from waiting hours for a silent host.
 func (r *Run) watchSilence(h *host) {
 	// The host's silence may be why the workers failed, and an elastic run goes on without it.
-	mayGoOn := r.ending == nil || r.ending.again || r.ending.blame && r.plan.Elastic() && r.stopsAsked == 0
+	mayGoOn := r.ending == nil || r.ending.again || r.ending.blame && r.plan.Elastic() && !r.stopping
 	if h.link == silent && !mayGoOn && h.timeout.at.After(r.now.Add(confirmPatience)) {
 		r.setDeadline(&h.timeout, hostDeadline, confirmPatience)
 	}
@@ -272,14 +273,36 @@ func (r *Run) hostResigned(h *host, resigned wire.Resigned) {
 	if !h.hasAgent() {
 		return
 	}
-	h.link, h.Detail, h.timeout = resigning, resigned.Reason, deadline{}
-	if resigned.Terminated && (r.plan.Slurm || !h.Remote) {
-		if r.stopsAsked == 0 {
-			r.stopAsked(StopAsked{Terminated: true})
-		}
+	h.link, h.Detail, h.emptied = resigning, resigned.Reason, false
+	r.setDeadline(&h.timeout, hostDeadline, r.plan.Grace.Duration+confirmPatience)
+	switch {
+	case !resigned.Terminated || h.Remote && !r.plan.Slurm:
+		r.lose(h)
+	case !r.stopping:
+		// The supervisor's own SIGTERM is probably on its way, and is no second request.
+		r.stop(exitTerminated, false)
+	}
+}
+
+// hostEmptied is a host's word that no process is left.
+func (r *Run) hostEmptied(h *host) {
+	if h.link != resigning {
+		r.hostClear(h)
 		return
 	}
-	r.lose(h)
+	// It is not used again before its agent has left, which a host that shuts down may never tell.
+	h.emptied = true
+	r.setDeadline(&h.timeout, hostDeadline, confirmPatience)
+}
+
+func (r *Run) hostTimedOut(h *host) {
+	if h.link == resigning && h.emptied {
+		r.do(Disconnect{h.index})
+		r.hostDown(h, h.Detail)
+		h.reusable = false
+	} else {
+		r.giveUp(h, "does not answer")
+	}
 }
 
 func (r *Run) hostDown(h *host, reason string) {

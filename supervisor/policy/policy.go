@@ -50,6 +50,7 @@ type Run struct {
 	current      attempt
 	hooks        int // lists of hooks that the phase waits for
 	stopsAsked   int
+	stopping     bool // asked for, or by a scheduler
 	portRaces    int
 	ending       *ending
 	verdict      *snapshot.Verdict
@@ -147,7 +148,7 @@ func (r *Run) Step(now time.Time, event Event) []Command {
 	case HostRead:
 		r.hostRead(r.hosts[e.Host], e)
 	case HostClear:
-		r.hostClear(r.hosts[e.Host])
+		r.hostEmptied(r.hosts[e.Host])
 	case Arranged:
 		r.arranged(e)
 	case Renewed:

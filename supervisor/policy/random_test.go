@@ -135,6 +135,8 @@ func mishap(t *rapid.T, w *world) {
 	}
 	if h := w.run.hosts[host]; h.link == up {
 		onHost["cut"] = func() { w.cutOff(host) }
+		onHost["resign"] = func() { w.resign(host, false, false) }
+		onHost["shut down"] = func() { w.resign(host, true, true) }
 		onHost["kill agent"] = func() { w.killAgent(host) }
 	}
 	choices := onHost
@@ -160,7 +162,8 @@ func mishapsOf(w *world, p *process) map[string]func() {
 	return map[string]func(){
 		"finishes": func() { w.exit(p.ID, wire.Exited{}) },
 		"fails":    fails("boom"), "loses its peer": fails("connection reset"), "loses its port": fails("address already in use"),
-		"joins": tracked(tracker.Joined), "aborts": tracked(tracker.Failed),
+		"is stopped unasked": func() { w.stop(p, true) },
+		"joins":              tracked(tracker.Joined), "aborts": tracked(tracker.Failed),
 		"listens": func() { w.post(p.host, wire.Listening{Ref: p.Ref}) },
 		"steps": func() {
 			report := progress.Report{Step: &step, Points: []progress.Point{{At: w.now, Step: step}}}

@@ -174,6 +174,8 @@ func (s *story) playOnRun(verb, first, rest string) bool {
 		s.showState()
 	case "stop":
 		s.ask(StopAsked{})
+	case "sigterm":
+		s.ask(StopAsked{Terminated: true})
 	case "restart-job":
 		s.ask(RestartAsked{Worker: AllWorkers})
 	case "extend":
@@ -202,6 +204,12 @@ func (s *story) playOnHost(verb, name string) bool {
 		s.cutOff(h.index)
 	case "heal":
 		s.heal(h.index)
+	case "kill-keeper":
+		s.resign(h.index, false, false)
+	case "terminate-agent":
+		s.resign(h.index, true, false)
+	case "shuts-down":
+		s.resign(h.index, true, true)
 	case "kill-agent":
 		s.killAgent(h.index)
 	case "blacklist":

@@ -245,6 +245,8 @@ func (r *Run) exited(w *worker, e wire.Exited) {
 	if w.life != alive {
 		return
 	}
+	// Only a stop that the policy has ordered excuses an exit.
+	e.Stopped = e.Stopped && (r.phase != active || w.again || w.fault != nil)
 	w.life, w.exit, w.Ended, w.CPU, w.Ports, w.steps.due = exited, e, r.now, 0, nil, deadline{}
 	if w.fault == nil {
 		w.State = snapshot.Killed

@@ -29,6 +29,7 @@ type world struct {
 	queues    map[int][]Event
 	processes map[int]*process // by worker ID
 	clearing  map[int]bool
+	leaving   map[int]bool
 	cut       map[int]bool // nothing passes
 	deferred  map[int][]wire.Message
 	// These make the world misbehave.
@@ -61,7 +62,7 @@ func newWorld(t require.TestingT, args ...string) *world {
 	logPath := func(s wire.Source) string { return fmt.Sprintf("%d/%d.%s", s.Attempt, s.Worker, s.Stream) }
 	return &world{
 		t: t, run: New(plan, logPath, nil), now: epoch, heard: func(Command) {},
-		queues: map[int][]Event{}, processes: map[int]*process{}, clearing: map[int]bool{}, cut: map[int]bool{},
+		queues: map[int][]Event{}, processes: map[int]*process{}, clearing: map[int]bool{}, leaving: map[int]bool{}, cut: map[int]bool{},
 		deferred: map[int][]wire.Message{}, unreachable: map[int]bool{}, unfit: map[int]wire.Failure{}, stubborn: map[int]bool{},
 		lastWords: map[int]wire.LastWords{}, failingHooks: map[job.HookPoint]int{}, awaited: map[int]bool{}, seats: map[int]job.Seat{},
 	}
@@ -77,6 +78,9 @@ func (w *world) pending() []int {
 func (w *world) deliver(host int) {
 	event := w.queues[host][0]
 	w.queues[host] = w.queues[host][1:]
+	if _, isDown := event.(HostDown); isDown && host != driverQueue {
+		w.forget(host)
+	}
 	w.step(event)
 }
 
@@ -150,7 +154,8 @@ func (w *world) obey(command Command) {
 // forget ends everything on a host without a word.
 func (w *world) forget(host int) {
 	maps.DeleteFunc(w.processes, func(_ int, p *process) bool { return p.host == host })
-	w.queues[host], w.deferred[host], w.clearing[host], w.awaited[host] = nil, nil, false, false
+	w.queues[host], w.deferred[host] = nil, nil
+	w.clearing[host], w.leaving[host], w.awaited[host] = false, false, false
 }
 
 func (w *world) arrange(c Arrange) {
@@ -224,7 +229,7 @@ func (w *world) exit(id int, e wire.Exited) {
 }
 
 func (w *world) checkClear(host int) {
-	if !w.clearing[host] {
+	if !w.clearing[host] && !w.leaving[host] {
 		return
 	}
 	for _, p := range w.processes {
@@ -234,6 +239,10 @@ func (w *world) checkClear(host int) {
 	}
 	w.clearing[host] = false
 	w.post(host, HostClear{Host: host})
+	if w.leaving[host] {
+		w.leaving[host] = false
+		w.post(host, HostDown{Host: host, Reason: "its agent has ended"})
+	}
 }
 
 func (w *world) cutOff(host int) {
@@ -252,6 +261,16 @@ func (w *world) heal(host int) {
 	if w.awaited[host] {
 		w.awaited[host] = false
 		w.obey(Connect{Host: host})
+	}
+}
+
+// resign has a host's agent end its workers unasked. Unless the host then vanishes, its end is seen.
+func (w *world) resign(host int, terminated, vanishes bool) {
+	w.post(host, HostResigned{Host: host, Resigned: wire.Resigned{Reason: "its agent gave up", Terminated: terminated}})
+	w.tell(host, wire.Stop{All: true})
+	if w.unreachable[host] = vanishes; !vanishes {
+		w.leaving[host] = true
+		w.checkClear(host)
 	}
 }
 

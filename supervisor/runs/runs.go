@@ -82,6 +82,8 @@ func Create(name, stem string) (Folder, error) {
 			return folder, nil
 		case errors.Is(err, fs.ErrExist) && name == "":
 			err = nil
+		case errors.Is(err, fs.ErrExist) && !folder.Exists():
+			return "", fmt.Errorf("%s is there already, and is no run of ranktop's; choose another --name", folder)
 		case errors.Is(err, fs.ErrExist):
 			err = folder.setAside()
 			if errors.Is(err, ErrLive) {
@@ -120,6 +122,20 @@ func (f Folder) setAside() error {
 	}
 }
 
+// Exists reports whether the folder is a run's. RANKTOP_HOME may also hold the
+// user's own runs/, which must be neither listed, renamed nor deleted.
+func (f Folder) Exists() bool {
+	for _, name := range []string{JournalFile, JobFile} {
+		if _, err := os.Stat(f.Path(name)); err == nil {
+			_, err = os.Stat(f.Path(lockFile))
+			return err == nil
+		}
+	}
+	// A run that is being made has at most its lock, as has one that found the disk full.
+	entries, err := os.ReadDir(string(f))
+	return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != lockFile && e.Name() != CrashFile })
+}
+
 // justMade covers the moment between making a folder and locking it.
 func (f Folder) justMade() bool {
 	_, err := os.Stat(f.Path(lockFile))
@@ -149,8 +165,7 @@ func List() ([]Folder, error) {
 	var folders []Folder
 	started := map[Folder]time.Time{}
 	for _, entry := range entries {
-		if entry.IsDir() {
-			folder := Folder(filepath.Join(home, entry.Name()))
+		if folder := Folder(filepath.Join(home, entry.Name())); entry.IsDir() && folder.Exists() {
 			folders, started[folder] = append(folders, folder), folder.started()
 		}
 	}

@@ -70,13 +70,24 @@ func TestANameIsFreedOnlyOnceItsRunHasEnded(t *testing.T) {
 	require.NoError(t, err)
 	lock, err := first.Lock()
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(first.Path("result"), nil, 0o600))
+	require.NoError(t, os.WriteFile(first.Path(runs.JournalFile), nil, 0o600))
 	_, err = runs.Create("exp", "")
 	require.ErrorContains(t, err, "is live")
 
 	require.NoError(t, lock.Close())
 	second, err := runs.Create("exp", "")
 	require.NoError(t, err)
-	require.NoFileExists(t, second.Path("result"))
-	require.FileExists(t, string(first)+".1/result")
+	require.NoFileExists(t, second.Path(runs.JournalFile))
+	require.FileExists(t, string(first)+".1/"+runs.JournalFile)
+}
+
+func TestTheUsersOwnFoldersAreNoRuns(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("RANKTOP_HOME", home)
+	require.NoError(t, os.MkdirAll(filepath.Join(home, "runs", "exp", "checkpoints"), 0o700))
+	folders, err := runs.List()
+	require.NoError(t, err)
+	require.Empty(t, folders)
+	_, err = runs.Create("exp", "")
+	require.ErrorContains(t, err, "no run of ranktop's")
 }

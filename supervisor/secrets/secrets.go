@@ -40,19 +40,31 @@ var (
 	wellKnown = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|AKIA|eyJ)[A-Za-z0-9_.-]{16,}`)
 	})
-	urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^/\s:@]*:)[^/\s@]+@`) })
+	urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^/\s:@]*:)([^/\s@]+)@`) })
 	assignment  = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(--[\w.-]+)( +)([^\s-]\S*)|([\w.-]+)(["']?(?:=|: ) *["']?(?:Bearer )?)([^\s"'&]+)`)
 	})
 )
 
 // Text masks what looks like a secret in a line of text or a shell command.
-func Text(text string) string {
+func Text(text string) string { return maskText(text, func(string) {}) }
+
+// maskText tells found of each value that it masks.
+func maskText(text string, found func(string)) string {
+	mask := func(value string) string {
+		if value != Mask {
+			found(value)
+		}
+		return Mask
+	}
 	if len(text) >= len("hf_")+16 {
-		text = wellKnown().ReplaceAllLiteralString(text, Mask)
+		text = wellKnown().ReplaceAllStringFunc(text, mask)
 	}
 	if strings.Contains(text, "://") {
-		text = urlPassword().ReplaceAllString(text, "${1}"+Mask+"@")
+		text = urlPassword().ReplaceAllStringFunc(text, func(match string) string {
+			part := urlPassword().FindStringSubmatch(match)
+			return part[1] + mask(part[2]) + "@"
+		})
 	}
 	if !strings.ContainsAny(text, "=: ") {
 		return text
@@ -61,20 +73,24 @@ func Text(text string) string {
 		part := assignment().FindStringSubmatch(match)
 		name, link, value := part[1]+part[4], part[2]+part[5], part[3]+part[6]
 		if Named(name) {
-			return name + link + Mask
+			return name + link + mask(strings.Trim(value, `"';`))
 		}
-		return name + link + Text(value) // as in --env=HF_TOKEN=…
+		return name + link + maskText(value, found) // as in --env=HF_TOKEN=…
 	})
 }
 
 // Command masks the secrets in a command's words.
-func Command(words []string) []string {
+func Command(words []string) []string { return maskCommand(words, func(string) {}) }
+
+func maskCommand(words []string, found func(string)) []string {
 	masked := make([]string, len(words))
 	for i, word := range words {
-		masked[i] = Text(word)
 		if i > 0 && strings.HasPrefix(words[i-1], "--") && !strings.Contains(words[i-1], "=") &&
 			Named(words[i-1]) && !strings.HasPrefix(word, "-") {
+			found(word)
 			masked[i] = Mask
+		} else {
+			masked[i] = maskText(word, found)
 		}
 	}
 	return masked

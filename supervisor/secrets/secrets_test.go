@@ -30,7 +30,7 @@ func TestSettingsAreNot(t *testing.T) {
 }
 
 func TestGivenValuesAreHiddenWhereverTheyArePrinted(t *testing.T) {
-	values := Find([]string{"HF_TOKEN=first-one", "DATA=/data/set", "USE_AUTH=true"}, []string{"train", "--api-key=second-one", "--password", "third-one"})
+	values := Find([]string{"HF_TOKEN=first-one", "DATA=/data/set", "USE_AUTH=true"}, []string{"sh", "-c", "train --api-key=second-one --password 'third-one' | cat"})
 	const printed = "got first-one,second-one and (third-one) for /data/set: true"
 	const want = "got " + Mask + "," + Mask + " and (" + Mask + ") for /data/set: true"
 	require.Equal(t, want, values.Hide(printed))

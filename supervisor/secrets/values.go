@@ -20,21 +20,21 @@ func Find(variables []string, commands ...[]string) Values {
 	var values Values
 	for _, variable := range variables {
 		// A run on this machine has the user's whole environment, so only the cheap tests are made.
-		if name, value, _ := strings.Cut(variable, "="); Named(name) || strings.Contains(value, "@") && Text(value) != value {
-			values = append(values, value)
+		if name, value, _ := strings.Cut(variable, "="); Named(name) {
+			values.add(value)
+		} else if strings.Contains(value, "://") {
+			maskText(value, values.add)
 		}
 	}
 	for _, command := range commands {
-		for i, masked := range Command(command) {
-			if before, after, found := strings.Cut(masked, Mask); found {
-				values = append(values, strings.TrimSuffix(strings.TrimPrefix(command[i], before), after))
-			}
-		}
+		maskCommand(command, values.add)
 	}
 	values = slices.DeleteFunc(values, func(value string) bool { return len(value) < minValueBytes })
 	slices.SortFunc(values, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
 	return slices.Compact(values)
 }
+
+func (v *Values) add(value string) { *v = append(*v, value) }
 
 // Hide masks the values in a text.
 func (v Values) Hide(text string) string {
@@ -52,15 +52,23 @@ type Fingerprints struct {
 	Sums map[int][]uint32 `json:"sums"`
 }
 
+// longestPrinted is how much of a value is fingerprinted: a key file's worth is known by its beginning.
+const longestPrinted = 256
+
 // Fingerprints returns those of the values.
 func (v Values) Fingerprints() Fingerprints {
 	f := Fingerprints{Salt: rand.Text(), Sums: map[int][]uint32{}}
-	const longest = 256 // a key file's worth is known by its beginning
 	for _, value := range v {
-		value = value[:min(len(value), longest)]
+		value = value[:min(len(value), longestPrinted)]
 		f.Sums[len(value)] = append(f.Sums[len(value)], f.sum(value))
 	}
 	return f
+}
+
+// Has reports whether the value is among the fingerprinted.
+func (f Fingerprints) Has(value string) bool {
+	value = value[:min(len(value), longestPrinted)]
+	return slices.Contains(f.Sums[len(value)], f.sum(value))
 }
 
 func (f Fingerprints) sum(text string) uint32 {

@@ -24,6 +24,7 @@ func (u Update) Empty() bool {
 // Diff returns the update that turns old into now.
 func Diff(old, now *Run) Update {
 	return diff(old, now,
+		func(h Header) Header { return h },
 		func(a, b *Host) bool { return reflect.DeepEqual(a, b) },
 		func(a, b *Worker) bool { return reflect.DeepEqual(a, b) })
 }
@@ -31,6 +32,12 @@ func Diff(old, now *Run) Update {
 // Milestones is Diff without the readings that change all the time, such as steps and load.
 func Milestones(old, now *Run) Update {
 	return diff(old, now,
+		func(h Header) Header {
+			if h.DroppedBytes = min(h.DroppedBytes, 1); h.Verdict != nil { // its sentences count the seconds
+				h.Verdict = &Verdict{Kind: h.Verdict.Kind, At: h.Verdict.At}
+			}
+			return h
+		},
 		func(a, b *Host) bool {
 			return a.State == b.State && a.AgentPID == b.AgentPID && a.Address == b.Address
 		},
@@ -40,9 +47,9 @@ func Milestones(old, now *Run) Update {
 		})
 }
 
-func diff(old, now *Run, sameHost func(a, b *Host) bool, sameWorker func(a, b *Worker) bool) Update {
+func diff(old, now *Run, essence func(Header) Header, sameHost func(a, b *Host) bool, sameWorker func(a, b *Worker) bool) Update {
 	var u Update
-	if !reflect.DeepEqual(&old.Header, &now.Header) {
+	if !reflect.DeepEqual(essence(old.Header), essence(now.Header)) {
 		u.Header = &now.Header
 	}
 	if !slices.EqualFunc(old.Hosts, now.Hosts, func(a, b Host) bool { return sameHost(&a, &b) }) {

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -32,8 +31,8 @@ func chooseRun(args []string) (runs.Folder, error) {
 		if err != nil {
 			return "", err
 		}
-		if _, err := os.Stat(filepath.Join(home, args[0])); err == nil {
-			return runs.Folder(filepath.Join(home, args[0])), nil
+		if folder := runs.Folder(filepath.Join(home, args[0])); folder.Exists() {
+			return folder, nil
 		}
 	}
 	folders, err := runs.List()
