@@ -42,11 +42,12 @@ type hostLink struct {
 	greeted   chan struct{}
 	welcome   wire.Welcome
 	skew      time.Duration // of the host's clock
-	roundTrip time.Duration
+	roundTrip time.Duration // of the greeting, which bounds the skew's error
 
-	shipment  shipment
-	wasSilent bool
-	silence   atomic.Int64
+	shipment   shipment
+	wasSilent  bool
+	silence    atomic.Int64
+	latestTrip atomic.Int64
 }
 
 func (d *driver) newHostLink(machine int) *hostLink {
@@ -113,8 +114,21 @@ func (h *hostLink) greet() (err error) {
 	}
 	h.roundTrip = time.Since(asked)
 	close(h.greeted)
-	h.link.Send(wire.Done{})
+	go h.timeLink()
 	return nil
+}
+
+const timingInterval = 10 * time.Second
+
+func (h *hostLink) timeLink() {
+	for {
+		asked := time.Now()
+		if _, err := wire.Ask[wire.Done](h.ctx, h.link, wire.Done{}); err != nil {
+			return
+		}
+		h.latestTrip.Store(int64(time.Since(asked)))
+		time.Sleep(timingInterval)
+	}
 }
 
 func (h *hostLink) isGreeted() bool {
@@ -158,7 +172,7 @@ func (h *hostLink) received(m wire.Message, _ func(wire.Message)) {
 			h.hide(observed.Traceback)
 		}
 		h.task(func() { h.watch.read(time.Now(), h.machine, m) })
-		h.post(policy.HostRead{Host: h.machine, RoundTrip: h.roundTrip, Readings: m})
+		h.post(policy.HostRead{Host: h.machine, RoundTrip: time.Duration(h.latestTrip.Load()), Readings: m})
 	case wire.Progress:
 		h.progressed(m)
 	default:

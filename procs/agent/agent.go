@@ -114,6 +114,8 @@ func (a *agent) handle(m wire.Message, reply func(wire.Message)) {
 	a.inService = a.inService || !isHello
 	switch m := m.(type) {
 	case wire.Done:
+		a.startWatch.Do(func() { go a.watch() })
+		reply(m)
 	case wire.Hello:
 		reply(orFailure(a.greet(m)))
 	case wire.Prepare:

@@ -101,7 +101,6 @@ func (a *agent) launchAll(workers []*worker) {
 	forking.Wait()
 	a.starting.Store(false)
 	a.wakeSweeper()
-	a.startWatch.Do(func() { go a.watch() })
 	select {
 	case a.launched <- struct{}{}:
 	default:

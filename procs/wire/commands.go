@@ -18,7 +18,7 @@ type Failure struct {
 
 func (f Failure) Error() string { return f.Text }
 
-// Done is the reply to a request that has nothing to tell. It also acknowledges Welcome.
+// Done is the reply to a request that has nothing to tell. As a request it acknowledges Welcome, and times the link.
 type Done struct{}
 
 // Hello is the first request. Its reply is Welcome.

@@ -49,6 +49,9 @@ func (p *Plan) Roster() snapshot.Roles {
 	roles := make(snapshot.Roles, len(p.Cast))
 	for i, role := range p.Cast {
 		roles[i] = snapshot.Role{Name: role.Name, Count: role.Count, Command: secrets.Command(role.Command)}
+		if shown := roles[i].Command; len(shown) > 1 && shown[0] == Self {
+			shown[0], shown[1] = "ranktop", strings.TrimLeft(shown[1], "_") // as the user would type it
+		}
 	}
 	return roles
 }

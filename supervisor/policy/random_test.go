@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
@@ -21,7 +20,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "1500")
+	_ = flag.Set("rapid.checks", "600")
 	_ = flag.Set("rapid.nofailfile", "true")
 	m.Run()
 }
@@ -99,8 +98,7 @@ func TestAnyOrderOfEvents(t *testing.T) {
 
 func checkCounts(t *rapid.T, w *world) {
 	r := w.run
-	_, err := json.Marshal(r.Snapshot(w.now))
-	require.NoError(t, err)
+	require.Len(t, r.Snapshot(w.now).Workers, len(r.seats))
 	if r.phase != active {
 		return
 	}

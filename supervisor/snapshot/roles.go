@@ -105,5 +105,8 @@ func (r Roles) Label(ids ...int) string {
 			parts = append(parts, strings.TrimSuffix(role.noun(), "s")+"s "+ranks.Format(members))
 		}
 	}
+	if n := len(parts); n > 2 {
+		parts = []string{strings.Join(parts[:n-1], ", "), parts[n-1]}
+	}
 	return strings.Join(parts, " and ")
 }

@@ -57,5 +57,29 @@ func isColour(sequence string) bool {
 // with carriage returns: its last version that is not empty.
 func Current(line string) string {
 	line = strings.TrimRight(line, "\r")
-	return line[strings.LastIndexByte(line, '\r')+1:]
+	line = line[strings.LastIndexByte(line, '\r')+1:]
+	if !strings.Contains(line, "\b") {
+		return line
+	}
+	// Line editors and Keras step back and write over what was there.
+	var cells []rune
+	cursor := 0
+	for i, piece := range strings.Split(line, ansi.EraseLineRight) {
+		if i > 0 {
+			cells = cells[:cursor]
+		}
+		for _, r := range ansi.Strip(piece) {
+			switch {
+			case r == '\b':
+				cursor = max(0, cursor-1)
+				continue
+			case cursor == len(cells):
+				cells = append(cells, r)
+			default:
+				cells[cursor] = r
+			}
+			cursor++
+		}
+	}
+	return string(cells)
 }

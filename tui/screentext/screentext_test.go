@@ -17,6 +17,7 @@ func TestOnlyColoursPass(t *testing.T) {
 
 func TestCurrent(t *testing.T) {
 	require.Equal(t, "20%", Current("\r10%\r20%\r"))
+	require.Equal(t, "p x + 1", Current("x + 2\b\x1b[K1\b\b\b\b\bp x + 1\b\b"))
 	require.Equal(t, "plain", Current("plain"))
 }
 
