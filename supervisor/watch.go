@@ -195,9 +195,17 @@ func (d *driver) saveStacks() {
 		return
 	}
 	s := d.run.Snapshot(time.Now())
-	if lines := diagnose.Stacks(s.Roles, d.watch.patients(s, true)); len(lines) > 0 && s.Attempt == d.watch.attempt {
+	if workers := d.watch.patients(s, true); slices.ContainsFunc(workers, worthShowing) && s.Attempt == d.watch.attempt {
+		lines := diagnose.Stacks(s.Roles, workers)
 		d.stored(os.WriteFile(d.Folder.Path(runs.StacksFile), []byte(strings.Join(lines, "\n")+"\n"), 0o600))
 	}
+}
+
+// worthShowing is true if more is known of a worker than that it ran.
+func worthShowing(w diagnose.Worker) bool {
+	return w.Observation != nil && slices.ContainsFunc(w.Observation.Processes, func(p inspect.Activity) bool {
+		return slices.ContainsFunc(p.Threads, func(t inspect.Thread) bool { return len(t.Frames) > 0 || t.State != inspect.Running })
+	})
 }
 
 func (d *driver) stacks(native bool) inquiry {

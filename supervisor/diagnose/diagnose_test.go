@@ -186,6 +186,28 @@ func TestAllRanksStuckAtTheCulpritsLineAreBlamed(t *testing.T) {
 	requireBlame(t, newJob(ranks(5)).run(5, asleep, awaited, elsewhere, reads), snapshot.Hang, 0, 1)
 }
 
+func TestWhileLoopsThatWorkAndThatPoll(t *testing.T) {
+	for loop, kind := range map[string]snapshot.Kind{
+		"while next(it, None) is not None:": snapshot.Stall,
+		"while i < len(items):":             snapshot.Stall,
+		"while time.time() < end:":          snapshot.Stall,
+		"while attempt < 1000:":             snapshot.Hang,
+		"while waited < limit:":             snapshot.Hang,
+		"while not os.path.exists(flag):":   snapshot.Hang,
+		"while True:":                       snapshot.Hang,
+	} {
+		t.Run(loop, func(t *testing.T) {
+			dozes := func(w *diagnose.Worker, p *inspect.Activity, main *inspect.Thread) {
+				stack := frames("evaluate", 7)
+				stack[0].Source, stack[0].Loop = "time.sleep(0.1)", loop
+				blocked(inspect.Sleep, stack)(w, p, main)
+				main.Wakes += 10
+			}
+			requireBlame(t, newJob(ranks(2)).run(12, dozes, allReduce), kind, 0)
+		})
+	}
+}
+
 func TestVerdictIsSteady(t *testing.T) {
 	j := newJob(ranks(2))
 	requireBlame(t, j.run(5, asleep, allReduce), snapshot.Hang, 0)

@@ -42,6 +42,8 @@ var (
 	triesLoop      = pattern(`(?i)attempt|retr(y|ies)|\btries|count\(|cycle\(|repeat\(`)
 	complaint      = pattern(`(?i)retr(y|ies)|attempt|again in|waiting|refused|unavailable|timed out|errno|not (yet|ready|found)`)
 	fewTries       = pattern(`^for .* range\((\d, *)?\d\):`)
+	countingWhile  = pattern(`^while (.*\bnext\(|[\w.]+ *<=? *[\w.()]+:)`)
+	waitCounter    = pattern(`(?i)wait|elapsed|timeout|ready|world`)
 	timedWhile     = pattern(`^while .*(time|monotonic|perf_counter)\(\)`)
 )
 
@@ -129,6 +131,8 @@ func (s stack) iterating() bool {
 			return true
 		case strings.Contains(f.Source, " for ") && strings.Contains(f.Source, " in "):
 			return true
+		case countsOn(f.Loop):
+			return true
 		case strings.HasPrefix(f.Loop, "while "):
 			onlyTime := !f.LoopBreaks && !strings.Contains(f.Loop, " and ")
 			return (i > 0 || onlyTime) && timedWhile().MatchString(f.Loop)
@@ -142,7 +146,7 @@ func (s stack) iterating() bool {
 // polling reports whether a thread sleeps in a library, or right in a loop that
 // waits for a condition.
 func (s stack) polling() bool {
-	return len(s) > 0 && (!s[0].User || strings.HasPrefix(s[0].Loop, "while ") || retries(s[0]))
+	return len(s) > 0 && (!s[0].User || strings.HasPrefix(s[0].Loop, "while ") && !countsOn(s[0].Loop) || retries(s[0]))
 }
 
 // pauses reports whether a thread's timed wait is meant to run out: it sleeps, or
@@ -172,6 +176,11 @@ func (s spot) sleepCommand() bool { return s.process.Command == "sleep" }
 // betweenCommands is true of a script's loop that is seen starting or ending a sleep.
 func (s spot) betweenCommands() bool {
 	return !s.process.Python && (s.thread.State == inspect.Running || s.thread.Wait.On == inspect.Child || s.sleepCommand())
+}
+
+// countsOn reports whether a while loop steps through items or numbers, as a for loop does.
+func countsOn(loop string) bool {
+	return countingWhile().MatchString(loop) && !waitCounter().MatchString(loop) && !triesLoop().MatchString(loop)
 }
 
 // retries reports whether a frame's for loop counts tries, not pieces of work.

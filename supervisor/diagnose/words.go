@@ -63,7 +63,11 @@ func (r *round) blameStragglers(culprits group) *Finding {
 	for _, t := range culprits {
 		f.Culprits = append(f.Culprits, t.culprit(t.lag.chain, "straggling"))
 	}
-	f.say("%s has set the pace%s for %s.", r.subject(first), where(first.lag.chain.stack().place()), r.span(f.Since))
+	var lately string
+	if place := where(first.lag.chain.stack().place()); place != "" {
+		lately = ", lately" + strings.TrimSuffix(place, ",")
+	}
+	f.say("%s has set the pace for %s%s.", r.subject(first), r.span(f.Since), lately)
 	if waiters != nil {
 		f.say("%s waited for it in %d of %d samples.", r.roles.Label(f.Waiters...), first.lag.rounds, first.lag.rounds+first.lag.misses)
 	}
@@ -129,6 +133,9 @@ func (r *round) others(culprits group) string {
 		return ""
 	}
 	rest := culprits[1:]
+	if rest.every(is(prompting)) {
+		return r.roles.Label(rest.ids()...) + plural(rest, " is", " are") + " also waiting for input."
+	}
 	return r.roles.Label(rest.ids()...) + plural(rest, " is", " are") + " also to blame."
 }
 
