@@ -60,10 +60,10 @@ func (a arrangement) rows(run *digest, selected int, rows []row) (_ []row, worke
 	if a.groupBy == ungrouped {
 		return rows, len(rows)
 	}
-	return a.grouped(rows), len(rows)
+	return a.grouped(run, rows), len(rows)
 }
 
-func (a arrangement) grouped(rows []row) []row {
+func (a arrangement) grouped(run *digest, rows []row) []row {
 	var groups []*group
 	named := map[string]*group{}
 	for _, r := range rows {
@@ -77,7 +77,7 @@ func (a arrangement) grouped(rows []row) []row {
 			named[name], groups = g, append(groups, g)
 		}
 		g.rows = append(g.rows, r)
-		g.states[r.worker.State]++
+		g.states[run.countedAs(r.worker)]++
 	}
 	rows = rows[:0]
 	for _, g := range groups {
@@ -100,7 +100,7 @@ func (d *digest) sortKey(column string) func(*worker) float64 {
 		case "pid":
 			return float64(w.PID)
 		case "state":
-			return float64(stateOrder(w.State) - 10*int(d.oddity(w)))
+			return float64(stateOrder(d.countedAs(w)) - 10*int(d.oddity(w)))
 		case "rate":
 			return w.Rate
 		case "left":

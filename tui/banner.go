@@ -29,7 +29,7 @@ func (m *model) banner() []string {
 	if run := m.run; run.Verdict == nil && run.odd != nobody && run.oddity(run.Worker(run.odd)) > behind {
 		lines = append(lines, " "+oddMark()+" "+run.name(run.odd)+": "+bare(run.oddReason))
 	}
-	if run := m.run; run.Verdict == nil && !run.State.Over() && m.clock().Sub(run.setback.Ended) < setbackTime {
+	if run := m.run; m.view&(tableView|mapView) != 0 && run.Verdict == nil && !run.State.Over() && m.clock().Sub(run.setback.Ended) < setbackTime {
 		lines = append(lines, " "+yellow.on("▲ ")+m.setbackLine())
 	}
 	lines = append(lines, m.silenceLines()...)
@@ -72,5 +72,5 @@ func (m *model) setbackLine() string {
 	if s.Number == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s, attempt %d, %s: %s", ago(s.Ended, m.clock()), s.Number, m.run.name(s.worker), bare(s.Reason))
+	return fmt.Sprintf("%s failed %s in attempt %d: %s", m.run.name(s.worker), ago(s.Ended, m.clock()), s.Number, bare(s.Reason))
 }

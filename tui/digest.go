@@ -73,7 +73,7 @@ func digestOf(run *snapshot.Run) *digest {
 	var mostSteps int64
 	for i := range run.Workers {
 		w := &run.Workers[i]
-		d.states[w.State]++
+		d.states[d.countedAs(w)]++
 		d.onHost[w.Host] = append(d.onHost[w.Host], w.ID)
 		d.hostWidth = max(d.hostWidth, len(w.Host))
 		d.statusWidth = max(d.statusWidth, len(d.status(w)))
@@ -165,6 +165,14 @@ func (d *digest) index(id int) int {
 
 // unheard reports whether the worker was alive when its host fell silent.
 func (d *digest) unheard(w *worker) bool { return d.silent[w.Host] != nil && w.State.Alive() }
+
+// countedAs keeps workers of which nothing is known out of the count of running ones.
+func (d *digest) countedAs(w *worker) snapshot.WorkerState {
+	if d.unheard(w) {
+		return "silent"
+	}
+	return w.State
+}
 
 // canExtend is false of a silent host's timeout: its agent counts too, and cannot be told.
 func (d *digest) canExtend(w *worker) bool {

@@ -161,7 +161,7 @@ func TestRanksOfASilentHostAreNeitherRunningNorBehind(t *testing.T) {
 	m := offline(run, 70, 40)
 	require.Regexp(t, `(?ms)no word from lab3; giving up in 5\dm.*^  8 +lab3 +host silent`, screenAfter(m))
 	require.Equal(t, nobody, m.run.odd)
-	require.Contains(t, screenAfter(m, "2"), "? ? ? ?")
+	require.Regexp(t, `(?s)4 silent · 8 running.*\? \? \? \?`, screenAfter(m, "2"))
 	require.Regexp(t, `(?m)^  lab3 +silent +4 +host 5\dm`, screenAfter(m, "6"))
 	require.Regexp(t, `cannot be extended, as its agent cannot\s+be told\.$`, screenAfter(m, "+"))
 }
@@ -171,7 +171,7 @@ func TestRestartSaysWhy(t *testing.T) {
 	run.Workers[1].Attempt = 2
 	run.Workers[1].Earlier = []snapshot.Attempt{{Number: 1, State: snapshot.Failed, Ended: time.Now(), Reason: "raised ValueError"}}
 	m := offline(run, 80, 24)
-	const why = "ago, attempt 1, rank 1: raised ValueError"
+	const why = "ago in attempt 1: raised ValueError"
 	require.Contains(t, screenAfter(m), why)
 	m.now = m.now.Add(2 * setbackTime)
 	require.NotContains(t, screenAfter(m), why)

@@ -37,7 +37,7 @@ type session struct {
 	timeline                     timeline
 	stacks, details, explanation document
 	described, stacked           inquiry
-	native                       bool // stacks include native frames
+	native                       bool // stacks include those of native programs
 }
 
 // nobody is no worker's ID, and does not mean all workers either.
