@@ -23,6 +23,12 @@ type output struct {
 }
 
 func (a *agent) follow(w *worker, stream wire.Stream) {
+	other := wire.Stdout + wire.Stderr - stream
+	w.streams[stream].sibling = func() {
+		if w.streams[other].resting.Load() {
+			w.streams[other].drain(func(data []byte) { a.emit(w, other, data) })
+		}
+	}
 	w.streams[stream].follow(a.link.WaitForRoom, func(data []byte) { a.emit(w, stream, data) })
 	w.output.mu.Lock()
 	tail := w.output.tails[stream]

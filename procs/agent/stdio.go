@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -117,7 +118,10 @@ func growDescriptorTable(size int) {
 type stream struct {
 	file *os.File
 	// mu keeps pieces in order between follow and drain.
-	mu sync.Mutex
+	mu      sync.Mutex
+	resting atomic.Bool
+	// sibling, if set, first reads what the process wrote to its other output.
+	sibling func()
 }
 
 var readBuffers = sync.Pool{New: func() any { return new([wire.MaxOutput]byte) }}
@@ -146,15 +150,39 @@ func (s *stream) follow(pace func(), use func([]byte)) {
 	if err != nil {
 		return
 	}
+	var lastRead time.Time
 	_ = raw.Read(func(fd uintptr) bool {
-		for {
-			if n, ended := s.readOnce(fd, use); n == 0 {
+		for burst := 0; ; {
+			if burst == 0 && s.sibling != nil {
+				s.sibling()
+			}
+			n, ended := s.readOnce(fd, use)
+			if burst += n; n > 0 {
+				pace()
+				continue
+			}
+			if ended || burst == 0 {
 				return ended
 			}
-			pace()
+			now := time.Now()
+			chatty := burst < chatterBytes && now.Sub(lastRead) < 2*restInterval
+			if lastRead = now; !chatty {
+				return false
+			}
+			s.resting.Store(true)
+			time.Sleep(now.Truncate(restInterval).Add(restInterval).Sub(now)) // all streams wake together
+			s.resting.Store(false)
+			burst = 0
 		}
 	})
 }
+
+// A stream that prints a little, often, is read at intervals. Waking two
+// processes for each line would cost the training more than all else.
+const (
+	restInterval = 40 * time.Millisecond
+	chatterBytes = 16 << 10
+)
 
 // maxDrainBytes is the most that a pipe holds; more would come from a descendant that still writes.
 const maxDrainBytes = 1 << 20
