@@ -1,4 +1,4 @@
-package main
+package hangs
 
 import (
 	"strings"
