@@ -52,6 +52,8 @@ func (p painted) View() string {
 func (m *model) runProgram(start func() tea.Cmd) error {
 	ctx, leave := signal.NotifyContext(context.Background(), syscall.SIGHUP, syscall.SIGTERM)
 	defer leave()
+	// Never stopped: a closed terminal's SIGHUP may come after its closing has been noticed.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, os.Interrupt, syscall.SIGWINCH, syscall.SIGCONT)
 	defer signal.Stop(signals)
