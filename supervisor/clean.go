@@ -39,15 +39,13 @@ func Clean(ctx context.Context, folder runs.Folder, ask Asker) ([]string, error)
 	if err != nil {
 		return nil, err
 	}
-	lock, err := folder.Lock()
+	lock, err := folder.Hold()
 	if errors.Is(err, runs.ErrLive) && ctx.Err() == nil {
 		return Clean(ctx, folder, ask) // another clean is at work, or the run has been started again
 	} else if err != nil {
 		return nil, err
 	}
 	defer lock.Close()
-	// While the lock is held, only the journal can tell others that the run is lost.
-	_ = journal.Amend(folder.Path(runs.JournalFile), run) // a full disk must not keep hosts from being cleaned
 	dialer := ssh.NewDialer(ssh.Options{Via: stored.Spec.Via, Timeout: cleanLoginTimeout, Prompt: ask})
 	defer dialer.Close()
 

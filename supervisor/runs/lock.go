@@ -19,7 +19,12 @@ var ErrLive = errors.New("the run is live")
 
 // Lock takes the run for one supervisor, until the file is closed in every
 // process that holds it.
-func (f Folder) Lock() (*os.File, error) {
+func (f Folder) Lock() (*os.File, error) { return f.lock(unix.LOCK_EX) }
+
+// Hold keeps an ended run from starting again, without making it look live.
+func (f Folder) Hold() (*os.File, error) { return f.lock(unix.LOCK_SH) }
+
+func (f Folder) lock(how int) (*os.File, error) {
 	file, err := os.OpenFile(f.Path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -27,7 +32,7 @@ func (f Folder) Lock() (*os.File, error) {
 	// Live holds a shared lock for a moment, and an ending supervisor for a little longer.
 	for range 50 {
 		// Any other error means a file system without locks, where a run must still work.
-		if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+		if err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
 			return file, nil
 		}
 		time.Sleep(4 * time.Millisecond)
