@@ -91,7 +91,11 @@ func (h *hostLink) greet() (err error) {
 		}
 	}()
 	plan := h.Plan
-	if err := h.transport.open(h.ctx, keeper.Args{ID: plan.AgentID(h.machine), Grace: plan.Grace.Duration}); err != nil {
+	args := keeper.Args{ID: plan.AgentID(h.machine), Grace: plan.Grace.Duration}
+	if h.machine != hookHost {
+		args.Workers = min(plan.Machines[h.machine].Seats, h.store.Roles.Total())
+	}
+	if err := h.transport.open(h.ctx, args); err != nil {
 		return err
 	}
 	hello := wire.Hello{Protocol: wire.Protocol, Secret: h.secret}

@@ -70,7 +70,6 @@ func (a *agent) start(s wire.Start) {
 			programs[launch.Args[0]] = program{path, cmp.Or(err, unwritten), sync.OnceValue(func() inspect.Libraries { return inspect.Linked(path) })}
 		}
 	}
-	growDescriptorTable(3*len(s.Workers) + 64)
 	a.oom.note(time.Now())
 
 	workers := make([]*worker, len(s.Workers))

@@ -107,13 +107,6 @@ func (s *stdio) close() {
 	}
 }
 
-// growDescriptorTable grows the table at once. In a threaded process each doubling stalls for milliseconds.
-func growDescriptorTable(size int) {
-	if fd, err := unix.FcntlInt(0, unix.F_DUPFD_CLOEXEC, size); err == nil {
-		syscall.Close(fd)
-	}
-}
-
 // stream is one output of a process.
 type stream struct {
 	file *os.File

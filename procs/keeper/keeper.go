@@ -3,9 +3,12 @@
 package keeper
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -33,18 +36,23 @@ type Args struct {
 	// ID names the agent on its host. It is no secret.
 	ID    string
 	Grace time.Duration
+	// Workers is about how many the agent will run.
+	Workers int
 }
 
 // Words is the command line after the program's name.
-func (a Args) Words() []string { return []string{Command, a.ID, a.Grace.String()} }
+func (a Args) Words() []string {
+	return []string{Command, a.ID, a.Grace.String(), strconv.Itoa(a.Workers)}
+}
 
 // ParseArgs reads the words after the command.
 func ParseArgs(words []string) (Args, error) {
-	if len(words) != 2 {
+	if len(words) != 3 {
 		return Args{}, fmt.Errorf("%s is started by `ranktop run`, not by hand", Command)
 	}
 	grace, err := time.ParseDuration(words[1])
-	return Args{ID: words[0], Grace: grace}, err
+	workers, errWorkers := strconv.Atoi(words[2])
+	return Args{ID: words[0], Grace: grace, Workers: workers}, cmp.Or(err, errWorkers)
 }
 
 // Main runs a keeper whose standard input and output are the link.
@@ -84,7 +92,7 @@ func Main(words []string) error {
 	agent, exited := 0, make(chan struct{})
 	err = kin.Start(family.Child{
 		Path: self, Args: append([]string{os.Args[0], AgentCommand}, words...), Env: os.Environ(),
-		Files:   []uintptr{0, 1, 2, LifelineFD: lifeline.Fd(), LedgerFD: book.Fd()},
+		Files:   withRoom([]uintptr{0, 1, 2, LifelineFD: lifeline.Fd(), LedgerFD: book.Fd()}, args.Workers),
 		Started: func(pid int) { agent = pid }, Exited: func(syscall.WaitStatus) { close(exited) },
 	})
 	if err != nil {
@@ -108,6 +116,16 @@ func Main(words []string) error {
 	ledger.Remove(args.ID)
 	wire.SayFarewell(os.Stdout) // after a job's end, no new login could tell
 	return nil
+}
+
+// withRoom pads the agent's descriptors with closed ones, so that its table is
+// grown before it has threads. Afterwards each doubling stalls it for some 10 ms.
+func withRoom(files []uintptr, workers int) []uintptr {
+	const spare, closed = 64, ^uintptr(0)
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // without it there is no padding
+	size := min(3*workers+spare, int(min(limit.Cur, 1<<20))-spare)
+	return append(files, slices.Repeat([]uintptr{closed}, max(0, size-len(files)))...)
 }
 
 // Self returns a path that runs this very program, even after an upgrade has replaced its file.

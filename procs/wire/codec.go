@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Message is any of the types in messageTypes.
@@ -58,6 +59,15 @@ func decodeMessage(b []byte) (m Message, call uint32, err error) {
 	}
 	return value.Elem().Interface(), binary.LittleEndian.Uint32(b[1:]), nil
 }
+
+// warmUp has encoding/json study the messages of a launch while the first one is still awaited.
+var warmUp = sync.OnceFunc(func() {
+	go func() {
+		for _, m := range []Message{Hello{}, Welcome{}, Prepare{}, Prepared{}, OpenTracker{}, Start{}, Started{}, Exited{}} {
+			_, _ = json.Marshal(m)
+		}
+	}()
+})
 
 // Exact is a string that arrives byte for byte. JSON would replace what is not
 // UTF-8, as a file name may be.

@@ -71,6 +71,7 @@ const (
 func NewLink(handler Handler) *Link {
 	l := &Link{handler: handler, window: pipeWindow, done: make(chan struct{}), calls: map[uint32]chan Message{}}
 	l.toWrite, l.hasRoom, l.toOutput = sync.NewCond(&l.mu), sync.NewCond(&l.mu), sync.NewCond(&l.mu)
+	warmUp()
 	go l.beat()
 	if handler.Output != nil {
 		go l.deliverOutputs()
