@@ -16,7 +16,7 @@ import (
 
 func main() {
 	termguard.Restore()
-	time.Now().Zone() // Go opens the zone file without O_CLOEXEC, so before anything forks
+	_ = time.Local.String() // Go opens the zone file without O_CLOEXEC, so before anything forks
 	os.Exit(run(os.Args))
 }
 

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -41,7 +42,7 @@ func Clean(ctx context.Context, folder runs.Folder, ask Asker) ([]string, error)
 	}
 	lock, err := folder.Hold()
 	if errors.Is(err, runs.ErrLive) && ctx.Err() == nil {
-		return Clean(ctx, folder, ask) // another clean is at work, or the run has been started again
+		return Clean(ctx, folder, ask) // the run has been started again
 	} else if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func Clean(ctx context.Context, folder runs.Folder, ask Asker) ([]string, error)
 
 	after := run.With(snapshot.Update{Hosts: slices.Clone(run.Hosts)})
 	failures := make([]error, len(run.Hosts))
-	workdir, closed := runFolder(run.Name, stored.ID), make([]wire.Shipped, len(run.Hosts))
+	workdir, closed := runFolder(stored.FirstName, stored.ID), make([]wire.Shipped, len(run.Hosts))
 	var cleaning sync.WaitGroup
 	for i, target := range stored.Targets[:min(len(stored.Targets), len(run.Hosts))] {
 		if agent := job.AgentID(stored.ID, i); run.Hosts[i].Unconfirmed {
@@ -61,7 +62,7 @@ func Clean(ctx context.Context, folder runs.Folder, ask Asker) ([]string, error)
 					closed[i] = keeper.End(agent, workdir)
 				case stored.Slurm: // Slurm ends all with the allocation
 				default:
-					closed[i], failures[i] = dismiss(ctx, dialer, ssh.Target(target), agent, workdir)
+					closed[i], failures[i] = dismiss(ctx, dialer, ssh.Target(target), agent, workdir, stored.Spec.Grace.Duration)
 				}
 				after.Hosts[i].Unconfirmed = failures[i] != nil
 			})
@@ -86,13 +87,20 @@ func Clean(ctx context.Context, folder runs.Folder, ask Asker) ([]string, error)
 	return cleaned, errors.Join(append(failures, journal.Amend(folder.Path(runs.JournalFile), after))...)
 }
 
-func dismiss(ctx context.Context, dialer *ssh.Dialer, target ssh.Target, agent, workdir string) (closed wire.Shipped, err error) {
+func dismiss(ctx context.Context, dialer *ssh.Dialer, target ssh.Target, agent, workdir string, grace time.Duration) (closed wire.Shipped, err error) {
 	stream, err := dialer.Dial(ctx, target, keeper.RelayCommand, agent, keeper.EndWord, workdir)
 	if err != nil {
 		return closed, err
 	}
 	defer stream.Kill()
-	said, _ := io.ReadAll(io.LimitReader(stream.Out, 1<<20))
+	_ = stream.Out.SetReadDeadline(time.Now().Add(grace + time.Minute))
+	// A transport may keep its output open for as long as its input is.
+	var said []byte
+	for out := bufio.NewReader(io.LimitReader(stream.Out, 1<<20)); err == nil && !wire.IsFarewell(said); {
+		var line []byte
+		line, err = out.ReadBytes('\n')
+		said = append(said, line...)
+	}
 	if !wire.IsFarewell(said) {
 		return closed, fmt.Errorf("host %s did not confirm (%q)", target.Name, stream.Stderr())
 	}

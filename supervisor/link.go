@@ -60,6 +60,7 @@ func (d *driver) newHostLink(machine int) *hostLink {
 	}
 	h.link = wire.NewLink(wire.Handler{Message: h.received, Output: h.printed, Broken: h.broken, Silence: h.silent})
 	d.hosts[machine] = h
+	d.delivering.Go(h.link.AwaitDelivery)
 	return h
 }
 

@@ -12,12 +12,16 @@ import (
 // to wait for some. Until then none is read, so a job that wants none does not
 // swallow the rest of the shell loop or script that started it.
 func (d *driver) offerStdin(verdict *snapshot.Verdict) {
-	if d.Stdin == nil || verdict == nil || verdict.Kind != snapshot.Input || len(verdict.Culprits) == 0 {
+	if d.Stdin == nil && !d.stdinSpent.Load() || verdict == nil || verdict.Kind != snapshot.Input || len(verdict.Culprits) == 0 {
 		return
 	}
 	id := verdict.Culprits[0].ID
 	h, err := d.hostOf(id)
 	if err != nil {
+		return
+	}
+	if d.Stdin == nil { // as a second reader of one file would, it finds the end
+		h.link.Send(wire.Feed{ID: id})
 		return
 	}
 	stdin := d.Stdin
@@ -33,6 +37,7 @@ func (d *driver) offerStdin(verdict *snapshot.Verdict) {
 				d.inbox.Put(policy.Noted{Level: snapshot.Info, Text: fmt.Sprintf("passing standard input on to %s", d.store.Roles.Label(id))})
 			}
 			if _, err := wire.Ask[wire.Done](h.ctx, h.link, wire.Feed{ID: id, Data: piece[:n]}); err != nil || n == 0 {
+				d.stdinSpent.Store(true)
 				return
 			}
 		}

@@ -4,11 +4,13 @@
 package supervisor
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"ranktop/procs/keeper"
@@ -57,6 +59,8 @@ type driver struct {
 	store   logs.Store
 	logs    *logs.Writer
 	hurry   chan struct{}
+	// delivering waits for the output of every link, those that were given up too.
+	delivering sync.WaitGroup
 	// complain says once that something could not be stored.
 	complain sync.Once
 
@@ -69,10 +73,11 @@ type driver struct {
 	arranging arrangement
 	watch     watch
 
-	stopAsked bool
-	dropped   int64 // by hosts
-	finished  bool
-	published time.Time
+	stdinSpent atomic.Bool
+	stopAsked  bool
+	dropped    int64 // by hosts
+	finished   bool
+	published  time.Time
 }
 
 // Run supervises a run until it has ended and nothing of it is left, and returns its last snapshot.
@@ -84,6 +89,7 @@ func Run(o Options) (*snapshot.Run, error) {
 		header: Header(o.Plan, o.Folder.Name()),
 	}
 	d.header.Folder, d.header.PID, d.header.Started = string(o.Folder), os.Getpid(), now
+	o.Plan.FirstName = cmp.Or(o.Plan.FirstName, o.Folder.Name())
 	d.logs = logs.NewWriter(d.store)
 	d.run = policy.New(o.Plan, d.store.Path, o.Earlier)
 	defer d.catchSignals()()

@@ -17,7 +17,9 @@ func (d *driver) tearDown() (unconfirmed []int) {
 	ctx, done := context.WithCancel(context.Background())
 	var ending sync.WaitGroup
 	var mu sync.Mutex
-	for machine, h := range d.hosts {
+	hosts := d.hosts
+	d.hosts = map[int]*hostLink{} // so that no task dials again
+	for machine, h := range hosts {
 		ending.Go(func() {
 			dropped, confirmed := h.finish()
 			mu.Lock()
@@ -29,6 +31,7 @@ func (d *driver) tearDown() (unconfirmed []int) {
 	}
 	go func() {
 		ending.Wait()
+		d.delivering.Wait()
 		done()
 	}()
 	hurry := sync.OnceFunc(func() { time.AfterFunc(screenPatience, func() { close(d.hurry) }) })

@@ -55,7 +55,7 @@ type shipment struct {
 func runFolder(name, id string) string { return name + "-" + id[:min(len(id), 8)] }
 
 func (h *hostLink) shipTo() wire.Workdir {
-	return wire.Workdir{Run: runFolder(h.header.Name, h.Plan.ID), Named: wire.Exact(h.Plan.NamedFolder(h.machine))}
+	return wire.Workdir{Run: runFolder(h.Plan.FirstName, h.Plan.ID), Named: wire.Exact(h.Plan.NamedFolder(h.machine))}
 }
 
 // workdir returns the folder in which the host's workers run.

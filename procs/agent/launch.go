@@ -26,10 +26,8 @@ const (
 	// Above manyWorkers, they are forked in batches that leave the others' descriptors behind.
 	manyWorkers = 128
 	batchSize   = 32
-	// libraryWatchers is how many workers stand for all in what they load.
+	// libraryWatchers is how many ranks stand for all in what they load.
 	libraryWatchers = 4
-	// maxTerminals keeps a large run within the host's limit of 4,096 for all users.
-	maxTerminals = 256
 )
 
 // program is what is found out once for all workers that run it.
@@ -74,8 +72,8 @@ func (a *agent) start(s wire.Start) {
 
 	workers := make([]*worker, len(s.Workers))
 	for i, launch := range s.Workers {
-		w := &worker{Launch: launch, env: env, program: programs[launch.Args[0]], wantsTerminal: s.Terminals && len(s.Workers) <= maxTerminals}
-		w.watchLibraries = s.WatchLibraries && i < libraryWatchers && w.program.err == nil
+		w := &worker{Launch: launch, env: env, program: programs[launch.Args[0]], wantsTerminal: s.Terminals}
+		w.watchLibraries = s.WatchLibraries && w.TrackerRank >= 0 && w.TrackerRank < libraryWatchers && w.program.err == nil
 		workers[i] = w
 	}
 	a.launchAll(a.holdPreloaded(workers, s.Env))

@@ -39,6 +39,7 @@ func TestLines(t *testing.T) {
 		"Epoch 1:  12%|█▏ | 12/100 [00:01<00:09,  9.1it/s, loss=0.31]":  "12/100 [loss:0.31]",
 		"train:  50%|█▏ | 5/10 [00:01<00:01,  9.1it/s]":                 "5/10 []",
 		"Epoch: [3][  10/5005]\tLoss 6.9e+00":                           "10/5005 [Loss:6.9]",
+		"best_loss=inf":                                                 "-/- []",
 		"12it [00:01,  9.10it/s]":                                       "12/- []",
 		"[4]\ttrain-logloss:0.56766\teval-auc:0.7":                      "4/- [eval-auc:0.7 train-logloss:0.56766]",
 		"[10]\tvalid_0's l2: 0.25":                                      "10/- [valid_0-l2:0.25]",

@@ -3,6 +3,7 @@ package progress
 import (
 	"bytes"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -153,7 +154,8 @@ func (r *Reader) addPoint(now time.Time) {
 }
 
 func (r *Reader) record(now time.Time, m metric) {
-	if _, known := r.metrics[m.name]; !known && len(r.metrics) == maxMetrics {
+	// A best value so far usually starts as infinity.
+	if _, known := r.metrics[m.name]; !known && (len(r.metrics) == maxMetrics || math.IsInf(m.value, 0)) {
 		return
 	}
 	if r.metrics == nil {

@@ -33,8 +33,9 @@ type Link struct {
 	handler Handler
 	done    chan struct{}
 
-	attaching sync.Mutex
-	turnstile sync.Mutex // one waiter for room at a time, however many workers flood
+	delivering sync.WaitGroup
+	attaching  sync.Mutex
+	turnstile  sync.Mutex // one waiter for room at a time, however many workers flood
 
 	mu       sync.Mutex
 	toWrite  *sync.Cond
@@ -74,7 +75,7 @@ func NewLink(handler Handler) *Link {
 	warmUp()
 	go l.beat()
 	if handler.Output != nil {
-		go l.deliverOutputs()
+		l.delivering.Go(l.deliverOutputs)
 	}
 	return l
 }
@@ -244,6 +245,9 @@ func (l *Link) Close() {
 	l.mu.Unlock()
 	s.close()
 }
+
+// AwaitDelivery returns once the link is closed and Handler.Output has had all that arrived.
+func (l *Link) AwaitDelivery() { l.delivering.Wait() }
 
 func pop(queue *[]frame) frame {
 	f := (*queue)[0]

@@ -25,6 +25,8 @@ type Plan struct {
 	Given Spec
 	// ID is random, and names the run on its hosts.
 	ID string
+	// FirstName is the name that the run started with, which its folders on the hosts keep.
+	FirstName string
 	// Token is random too, and only the workers see it.
 	Token string
 	// Dir is the folder in which the job was given, and Folder the workers' own.

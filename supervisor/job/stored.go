@@ -18,9 +18,10 @@ import (
 // Stored is a job as its run folder keeps it: enough to clean up after it and
 // to run it again, and no secret.
 type Stored struct {
-	ID   string `json:"id"`
-	Dir  string `json:"dir"`
-	Spec Spec   `json:"job"`
+	ID        string `json:"id"`
+	FirstName string `json:"first_name"`
+	Dir       string `json:"dir"`
+	Spec      Spec   `json:"job"`
 	// Targets are the machines, in order. Those without a login have no name.
 	Targets []Target `json:"targets"`
 	Slurm   bool     `json:"slurm,omitempty"`
@@ -45,7 +46,7 @@ type Target struct {
 
 // Store writes the job into its run's folder.
 func (p *Plan) Store(folder runs.Folder) error {
-	stored := Stored{ID: p.ID, Dir: p.Dir, Spec: p.Given.withoutSecrets(), Slurm: p.Slurm, Active: p.Environment.Active}
+	stored := Stored{ID: p.ID, FirstName: p.FirstName, Dir: p.Dir, Spec: p.Given.withoutSecrets(), Slurm: p.Slurm, Active: p.Environment.Active}
 	stored.Secrets, stored.Withheld = p.Secrets.Fingerprints(), secrets.Values(p.Given.variables()).Fingerprints()
 	for _, variable := range os.Environ() {
 		name := nameOf(variable)
@@ -123,7 +124,7 @@ func (s Stored) Again() (*Plan, error) {
 	if plan.Slurm != s.Slurm {
 		return nil, errors.New("it must start where it did before: within a Slurm allocation, or outside one")
 	}
-	plan.ID, plan.Notes = s.ID, append(plan.Notes, notes...)
+	plan.ID, plan.FirstName, plan.Notes = s.ID, s.FirstName, append(plan.Notes, notes...)
 	return plan, nil
 }
 

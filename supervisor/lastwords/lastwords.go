@@ -18,6 +18,8 @@ type Reading struct {
 	Exception string
 	// Uncaught is set when nothing but the exception's own aftermath follows it.
 	Uncaught bool
+	// Outermost is set when it came up to a module's own code, as an uncaught one does.
+	Outermost bool
 	// At is the innermost frame in the user's own code, of the exception or of a fatal signal.
 	At Frame
 	// LostPeer is set when it failed because another worker had.
@@ -66,6 +68,7 @@ func Read(stdout, stderr string, code int) Reading {
 		t := chain[own]
 		r.Exception, r.LostPeer = lines[t.end], chain[0].lostPeer
 		r.Uncaught = !slices.ContainsFunc(aftermath(lines[chain[len(chain)-1].end+1:]), isNewTopic)
+		r.Outermost = slices.ContainsFunc(chain, func(t traceback) bool { return t.reachesTop(lines) })
 		if t.at.Line > 0 {
 			r.At = t.at
 		}

@@ -104,11 +104,15 @@ func (l *Layout) Count(isEmpty func(id int) bool) *Census {
 	return c
 }
 
+// maxTerminals keeps a large run within the host's limit of 4,096 for all users.
+const maxTerminals = 256
+
 // Start is the message that starts workers of one machine.
 func (c *Census) Start(machine int, workers []wire.Ref) wire.Start {
 	site, description := c.Sites[machine], c.Plan.Describe()
+	terminals := c.Terminals && c.localSizes[[2]int{machine, 0}] <= maxTerminals
 	start := wire.Start{
-		Env: c.commonVariables(machine), Address: site.Address, Terminals: c.Terminals,
+		Env: c.commonVariables(machine), Address: site.Address, Terminals: terminals,
 		Defaults: []string{"PYTHONUNBUFFERED=1", "PYTHONFAULTHANDLER=1", "TORCH_NCCL_ASYNC_ERROR_HANDLING=1"},
 		// gloo would announce whatever the host's name resolves to, which is often loopback.
 		InterfaceVariables: []string{"GLOO_SOCKET_IFNAME"},
@@ -117,7 +121,7 @@ func (c *Census) Start(machine int, workers []wire.Ref) wire.Start {
 	if len(c.Sites) > 1 {
 		start.Defaults = append(start.Defaults, "MPIR_CVAR_CH3_INTERFACE_HOSTNAME="+site.Address)
 	}
-	if c.Terminals {
+	if terminals {
 		start.Defaults = append(start.Defaults, "TERM=xterm-256color")
 	}
 	if site.NCCLPort != 0 {

@@ -53,7 +53,7 @@ func (w *worker) isVictim() bool {
 // exception is the one that ended the worker. A traceback that it had logged and survived is not.
 func (w *worker) exception() string {
 	survived := w.exit.LastWords.WentOn || !w.words.Uncaught
-	if w.exit.Code == 1 || w.exit.Signal == "SIGABRT" && !w.exit.LastWords.WentOn || !survived && (w.exit.Stopped || w.exit.Signal != "SIGKILL") {
+	if w.exit.Code == 1 && (w.words.Outermost || w.words.Uncaught || w.words.LostPeer) || w.exit.Signal == "SIGABRT" && !w.exit.LastWords.WentOn || !survived && (w.exit.Stopped || w.exit.Signal != "SIGKILL") {
 		return w.words.Exception
 	}
 	return ""

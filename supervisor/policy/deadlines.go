@@ -128,6 +128,8 @@ func (r *Run) runDeadlinePassed() {
 
 func (r *Run) workerDeadlinePassed(w *worker) {
 	switch {
+	case w.host.link == silent: // its own timeout is running
+		w.ending.at = r.wakeIn(confirmPatience)
 	case w.ending.name == killDeadline:
 		w.ending = deadline{}
 		r.giveUp(w.host, fmt.Sprintf("has processes of %s that SIGKILL has not ended in %s", r.label(w), job.FormatDuration(r.plan.KillTimeout.Duration)))

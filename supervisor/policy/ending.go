@@ -185,7 +185,9 @@ func (r *Run) graceOver() {
 func (r *Run) unkillable() {
 	r.deadline = deadline{}
 	for _, h := range r.hosts {
-		if h.unclear {
+		if h.unclear && h.link == silent { // it has not had the signal, and its own timeout is running
+			r.setDeadline(&r.deadline, killDeadline, max(r.plan.KillTimeout.Duration, confirmPatience))
+		} else if h.unclear {
 			r.giveUp(h, "has processes that SIGKILL has not ended in "+job.FormatDuration(r.plan.KillTimeout.Duration))
 		}
 	}

@@ -68,11 +68,12 @@ func (r *Run) judges(w *worker) bool {
 
 // steps times a worker's steps.
 type steps struct {
-	due     deadline
-	overdue bool
-	slow    int
-	timed   int // steps whose start and end were both seen
-	last    progress.Point
+	due      deadline
+	overdue  bool
+	recounts bool // its counter has started anew
+	slow     int
+	timed    int // steps whose start and end were both seen
+	last     progress.Point
 	// The rate is measured from older, which newer replaces every rateWindow.
 	older, newer progress.Point
 }
@@ -103,7 +104,7 @@ func (r *Run) stepped(w *worker, point progress.Point) {
 	case !first && point.Step == s.last.Step:
 		return
 	case first || point.Step < s.last.Step: // a counter may start anew with each epoch
-		s.older, s.newer = point, point
+		s.older, s.newer, s.recounts = point, point, !first
 	default:
 		if point.At.Sub(s.newer.At) > rateWindow {
 			s.older, s.newer = s.newer, point
@@ -156,7 +157,8 @@ func (r *Run) suspected(w *worker) *worker {
 }
 
 func (r *Run) expectStep(w *worker) {
-	done := w.Step != nil && w.Total != nil && *w.Step >= *w.Total
+	// The end of one epoch's count is not the end of the work.
+	done := !w.steps.recounts && w.Step != nil && w.Total != nil && *w.Step >= *w.Total
 	if w.steps.due = (deadline{}); r.plan.StepTimeout.Duration > 0 && r.judges(w) && !w.role.Service && !done {
 		r.setDeadline(&w.steps.due, stepDeadline, r.plan.StepTimeout.Duration)
 	}

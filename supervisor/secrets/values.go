@@ -48,7 +48,8 @@ func (v Values) Hide(text string) string {
 // made long after the shell that had them is gone.
 type Fingerprints struct {
 	Salt string `json:"salt"`
-	// Sums holds 32 bits of each value's hash, by its length: too few to recover it from.
+	// Sums holds 32 bits of each value's hash, by its length. A token cannot be
+	// recovered from that; a short password could be guessed, by whoever can read the run's logs.
 	Sums map[int][]uint32 `json:"sums"`
 }
 

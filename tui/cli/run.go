@@ -165,7 +165,12 @@ func (l *launcher) launch() error {
 		return nil
 	}
 	// This process still has the values that the stored job leaves out.
-	return show(folder, func(runs.Folder) error { return revive(folder, plan) })
+	return show(folder, func(chosen runs.Folder) error {
+		if chosen != folder {
+			return again(chosen)
+		}
+		return revive(folder, plan)
+	})
 }
 
 // stem is the part of a made-up name that says what runs: "train" for `python train.py`.

@@ -59,14 +59,6 @@ func Open(pid int) (*Interpreter, error) {
 	return &Interpreter{process: p, state: state}, nil
 }
 
-// Version returns the minor version, such as "3.12", or "3.14t" for a free-threaded build.
-func (in *Interpreter) Version() string {
-	if in.state.freeThreaded {
-		return fmt.Sprintf("3.%dt", in.state.minor)
-	}
-	return fmt.Sprintf("3.%d", in.state.minor)
-}
-
 // Threads returns the main thread, then the others that are running Python
 // code, oldest first. There are none while the interpreter starts or ends.
 //

@@ -34,7 +34,7 @@ func TestTheForkingThreadIsTheChildsMain(t *testing.T) {
 
 func TestVersion(t *testing.T) {
 	for name, version := range environments {
-		require.Equal(t, version, start(t, scene(need.Python(t, name), "recompiled")).open(t).Version())
+		require.Equal(t, version, start(t, scene(need.Python(t, name), "recompiled")).open(t).version())
 	}
 }
 
@@ -147,7 +147,7 @@ func TestAnExecIsFollowed(t *testing.T) {
 	in := s.open(t)
 	s.advance(t)
 	awaitTop(t, in, Frame{Function: "step10", File: "file10.py", Line: 11})
-	require.Equal(t, "3.13", in.Version())
+	require.Equal(t, "3.13", in.version())
 
 	s = start(t, scene(need.Python(t, "py310"), "replaced", need.Program(t, "cat")))
 	in = s.open(t)
@@ -209,4 +209,12 @@ func BenchmarkNotPython(b *testing.B) {
 		_, err := Open(pid)
 		require.ErrorIs(b, err, ErrNotPython)
 	}
+}
+
+// version returns the minor version, such as "3.12", or "3.14t" for a free-threaded build.
+func (in *Interpreter) version() string {
+	if in.state.freeThreaded {
+		return fmt.Sprintf("3.%dt", in.state.minor)
+	}
+	return fmt.Sprintf("3.%d", in.state.minor)
 }

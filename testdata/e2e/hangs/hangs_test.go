@@ -147,8 +147,8 @@ func TestStandardInputGoesOnlyToAWorkerThatReads(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
 	h.Write("lines", strings.Repeat("a\x03\r\n", 100_000))
-	printed := h.Launch(h.Program("sh", "-c", `{ ranktop run true && ranktop run wc -c; } <lines`)).Wait().Exits(0).Stdout
-	require.Equal(t, "[0] 400000\n", printed)
+	printed := h.Launch(h.Program("sh", "-c", `{ ranktop run true && ranktop run -n 2 wc -c; } <lines`)).Wait().Exits(0).Stdout
+	require.Regexp(t, `^\[.\] 400000\n\[.\] 0\n$|^\[.\] 0\n\[.\] 400000\n$`, printed)
 }
 
 const leavesEarly = `import os, sys, time

@@ -1,10 +1,13 @@
 package hangs
 
 import (
+	"errors"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"ranktop/supervisor/snapshot"
 	"ranktop/testdata/harness"
 	"ranktop/testdata/need"
 )
@@ -48,4 +51,23 @@ func TestOtherLaunchersHabitsGetAPointer(t *testing.T) {
 	h.Run("run", "-np", "2", "train.py").Exits(125).Says("write -n")
 	h.Run("run", "LR=1", "python", "train.py").Exits(125).Says("--env LR=")
 	h.Run("run", "job.toml").Exits(125).Says("-f job.toml")
+}
+
+func TestOutputThatHasArrivedOutlastsItsAgent(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	h.Script("job", `head -c 900000 /dev/zero | tr '\0' x | fold -w 999; echo; touch printed; exec sleep 600`)
+	job := h.Launch(h.Program("sh", "-c", `ranktop run ./job | { until [ -e read ]; do sleep 0.05; done; wc -c; }`))
+	h.AwaitFile("printed")
+	agent := h.Await("", func(run *snapshot.Run) bool { return len(run.Workers) > 0 && run.Workers[0].LastLine != "" }).Hosts[0].AgentPID
+	h.Kill(syscall.SIGKILL, agent)
+	h.Eventually(func() error {
+		if len(h.PIDs("__keeper")) > 0 {
+			return errors.New("the keeper lives")
+		}
+		return nil
+	})
+	h.Touch("read")
+	job.Wait().Says("its agent was killed")
+	require.Len(t, h.OK("logs", "--rank", "0").Stdout, 900_000+901)
 }
