@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --always --dirty 2>/dev/null)
 PREFIX ?= $(HOME)/.local
-# ./... leaves testdata out, and the end-to-end tests live there.
-PACKAGES ?= ./... $(sort $(dir $(shell find ./testdata -name '*.go')))
+# ./... leaves testdata out. The end-to-end tests live there, and go first since they take longest.
+PACKAGES ?= $(sort $(dir $(shell find ./testdata -name '*.go'))) ./...
 # Go turns cgo off where there is no C compiler, and the race detector needs it.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 RUNS ?= 1000
@@ -17,7 +17,7 @@ install: build
 
 # Most tests wait on processes, so more of them run at once than there are cores.
 test: $(if $(filter no,$(PEERS)),,peers)
-	PATH="$$PATH:/usr/sbin:/sbin" go run ./testdata/tally $(RACE) -count=1 -parallel=4 -timeout=14m $(ARGS) $(PACKAGES)
+	PATH="$$PATH:/usr/sbin:/sbin" go run ./testdata/tally $(RACE) -count=1 -p=4 -parallel=3 -timeout=14m $(ARGS) $(PACKAGES)
 
 # The tests skip what could not be installed. PEERS=no leaves this step out.
 peers:

@@ -35,7 +35,7 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
-// Server is one interpreter. It stays in its starter's session, and dies with it.
+// Server is one interpreter. It stays in its starter's process group, and dies with it.
 type Server struct {
 	recipe Recipe
 	loaded chan struct{}
@@ -228,7 +228,7 @@ type Worker struct {
 // forkPatience bounds a fork, during which the caller can do little else.
 const forkPatience = 30 * time.Second
 
-// Fork returns the pid of a worker, which by then leads a session and is a
+// Fork returns the pid of a worker, which by then leads a process group and is a
 // child of the nearest subreaper. Calls must not overlap.
 func (s *Server) Fork(w Worker) (int, error) {
 	var fds []int

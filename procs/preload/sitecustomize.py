@@ -321,7 +321,10 @@ class Server:
             try:
                 if os.fork() != 0:
                     os._exit(0)
-                os.setsid()
+                if os.isatty(1):  # as the agent starts a worker on a terminal
+                    os.setpgid(0, 0)
+                else:
+                    os.setsid()
                 os.write(theirs, b"%d" % os.getpid())
             except OSError:
                 os._exit(1)

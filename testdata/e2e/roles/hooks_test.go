@@ -62,10 +62,10 @@ func TestTheFirstErrorIsReportedAndEveryAfterHookRuns(t *testing.T) {
 		code             int
 	}{
 		"before-run":     {"before-run a 3,before-run b 0,after-run c 0", "a c", "the before-run hook `./hook a 3` exited with code 3", 3},
-		"before-attempt": {"before-attempt a 3,before-attempt b 0,after-attempt c 4,after-run d 0", "a c d", "crash  the before-attempt hook", 3},
+		"before-attempt": {"before-attempt a 3,before-attempt b 0,after-attempt c 4,after-run d 0", "a c d", "ranktop: the before-attempt hook", 3},
 		"before-worker":  {"before-worker a 3,before-worker b 0,after-worker c 0", "a c", "was not started: the before-worker hook of rank 0", 3},
-		"after-run":      {"after-run a 3,after-run b 4,after-run c 0", "work c b a", "crash  the after-run hook `./hook b 4`", 4},
-		"after-worker":   {"after-worker a 3,after-worker b 4,after-run c 5", "work b a c", "crash  the after-worker hook of rank 0 `./hook b 4`", 4},
+		"after-run":      {"after-run a 3,after-run b 4,after-run c 0", "work c b a", "ranktop: the after-run hook `./hook b 4`", 4},
+		"after-worker":   {"after-worker a 3,after-worker b 4,after-run c 5", "work b a c", "ranktop: the after-worker hook of rank 0 `./hook b 4`", 4},
 		"the worker":     {"on-verdict a 3,after-run b 4", "work a b", "crash  rank 0", 9},
 	} {
 		t.Run(name, func(t *testing.T) {
