@@ -32,7 +32,8 @@ func (a *agent) greet(hello wire.Hello) (wire.Welcome, error) {
 		if err != nil {
 			return welcome, fmt.Errorf("cannot listen for later logins: %w", err)
 		}
-		welcome.Warnings = append(welcome.Warnings, machine.LogoutHazards()...)
+		memory, _ := ledger.Folder()
+		welcome.Warnings = append(welcome.Warnings, machine.LogoutHazards(memory)...)
 	}
 	a.hello = hello
 	if ended := ledger.Sweep(); ended > 0 {

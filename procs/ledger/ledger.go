@@ -20,9 +20,9 @@ import (
 // Marker is the variable that tells whose a process is: "AGENT/WORKER".
 const Marker = "RANKTOP_WORKER"
 
-// folder returns this user's folder on this host. A home folder may be shared
+// Folder returns this user's folder on this host. A home folder may be shared
 // between hosts, and TMPDIR differs from login to login.
-func folder() (string, error) {
+func Folder() (string, error) {
 	path := fmt.Sprintf("/tmp/ranktop-agents-%d", os.Geteuid())
 	_ = os.Mkdir(path, 0o700) // Lstat tells
 	var stat unix.Stat_t
@@ -37,7 +37,7 @@ func folder() (string, error) {
 
 // Create makes and locks an agent's ledger.
 func Create(agent string) (*os.File, error) {
-	dir, err := folder()
+	dir, err := Folder()
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ const scratchPrefix = ".scratch-"
 
 // Scratch makes a private folder that lasts as long as the agent's ledger.
 func Scratch(agent string) (string, error) {
-	dir, err := folder()
+	dir, err := Folder()
 	if err != nil {
 		return "", err
 	}
@@ -71,7 +71,7 @@ func Scratch(agent string) (string, error) {
 
 // Remove deletes the ledger of an agent whose processes have all ended.
 func Remove(agent string) {
-	if dir, err := folder(); err == nil {
+	if dir, err := Folder(); err == nil {
 		_ = os.RemoveAll(filepath.Join(dir, scratchPrefix+agent))
 		_ = os.Remove(filepath.Join(dir, agent))
 	}
@@ -79,7 +79,7 @@ func Remove(agent string) {
 
 // Await returns once neither the agent nor its keeper lives, and nothing that they started.
 func Await(agent string) {
-	if dir, err := folder(); err == nil {
+	if dir, err := Folder(); err == nil {
 		settle(dir, agent, unix.LOCK_EX)
 	}
 }
@@ -104,7 +104,7 @@ func bootID() string {
 
 // Sweep ends what dead agents have left on this host, and returns how many processes that was.
 func Sweep() int {
-	dir, err := folder()
+	dir, err := Folder()
 	if err != nil {
 		return 0
 	}

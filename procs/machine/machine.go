@@ -17,10 +17,26 @@ func Cores() int { return runtime.NumCPU() }
 
 // LogoutHazards warns of what systemd does to a user's job once their last
 // login to the host has ended, as it does while a link is broken.
-func LogoutHazards() []string {
-	if _, err := exec.LookPath("loginctl"); err != nil {
+//
+// Asking costs more than starting the agent, so a host with none is remembered
+// for an hour, in the private folder memory unless that is "".
+func LogoutHazards(memory string) []string {
+	loginctl, err := exec.LookPath("loginctl")
+	if err != nil {
 		return nil
 	}
+	harmless := filepath.Join(memory, ".harmless"+strings.ReplaceAll(loginctl, "/", "-"))
+	if info, err := os.Stat(harmless); memory != "" && err == nil && time.Since(info.ModTime()) < time.Hour {
+		return nil
+	}
+	hazards := askLogind()
+	if hazards == nil && memory != "" {
+		_ = os.WriteFile(harmless, nil, 0o600) // else it is asked again
+	}
+	return hazards
+}
+
+func askLogind() []string {
 	account, err := user.Current()
 	if err != nil {
 		return nil

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
 
 type assigned struct {
@@ -15,7 +17,24 @@ type assigned struct {
 	device  string
 }
 
+// listing spares a launch or restart all but one of the kernel's listings.
+var listing struct {
+	sync.Mutex
+	addresses []assigned
+	at        time.Time
+}
+
 func assignedAddresses() []assigned {
+	const fresh = 5 * time.Second
+	listing.Lock()
+	defer listing.Unlock()
+	if time.Since(listing.at) > fresh {
+		listing.addresses, listing.at = listAddresses(), time.Now()
+	}
+	return listing.addresses
+}
+
+func listAddresses() []assigned {
 	var all []assigned
 	devices, _ := net.Interfaces()
 	for _, device := range devices {
