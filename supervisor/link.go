@@ -176,7 +176,7 @@ func (h *hostLink) received(m wire.Message, _ func(wire.Message)) {
 		for _, observed := range m.Observed {
 			h.hide(observed.Traceback)
 		}
-		h.task(func() { h.watch.read(time.Now(), h.machine, m) })
+		h.task(func() { h.read(h.machine, m) })
 		h.post(policy.HostRead{Host: h.machine, RoundTrip: time.Duration(h.latestTrip.Load()), Readings: m})
 	case wire.Progress:
 		h.progressed(m)

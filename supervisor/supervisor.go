@@ -190,9 +190,8 @@ func (d *driver) loop() {
 			d.step(time.Now(), policy.Tick{})
 			stale = true
 		}
-		if pulsed {
+		if stale = stale || pulsed; pulsed && now.Sub(d.watch.diagnosed) > 3*pulse/2 { // the lead is slow or silent
 			d.diagnose(now)
-			stale = true
 		}
 		next := now.Add(time.Hour)
 		if due := d.published.Add(d.publishInterval()); stale && now.Before(due) {

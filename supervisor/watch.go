@@ -24,12 +24,13 @@ import (
 
 // watch gathers what hosts have observed of one attempt, for the diagnosis.
 type watch struct {
-	attempt int
-	doctor  *diagnose.Doctor
-	ids     []int // by tracker rank
-	seen    map[wire.Ref]*sighting
-	lead    int
-	due     map[int]reporting // by machine
+	attempt   int
+	doctor    *diagnose.Doctor
+	ids       []int // by tracker rank
+	seen      map[wire.Ref]*sighting
+	diagnosed time.Time
+	lead      int
+	due       map[int]reporting // by machine
 	// These are by ID.
 	waits       map[int]tracker.Wait
 	collectives map[int]int64
@@ -100,7 +101,7 @@ func (w *watch) read(now time.Time, machine int, readings wire.Readings) {
 		}
 		if words := observed.Traceback; words != nil {
 			s.exception = nil
-			if said := lastwords.Read("", words.Stderr, 0); said.Exception != "" && said.Uncaught {
+			if said := lastwords.Read("", words.Stderr, 0); said.Exception != "" {
 				s.exception = &diagnose.Exception{Text: said.Exception, File: said.At.File, Line: said.At.Line, At: now.Add(-words.Ago)}
 			}
 		}
@@ -164,7 +165,16 @@ func (w *watch) patients(s *snapshot.Run, stale bool) []diagnose.Worker {
 	return workers
 }
 
+// read takes in a host's readings. The lead's set the pace of the diagnosis, which so judges them fresh.
+func (d *driver) read(machine int, readings wire.Readings) {
+	now := time.Now()
+	if d.watch.read(now, machine, readings); machine == d.watch.lead && now.Sub(d.watch.diagnosed) > pulse/2 {
+		d.diagnose(now)
+	}
+}
+
 func (d *driver) diagnose(now time.Time) {
+	d.watch.diagnosed = now
 	s := d.run.Snapshot(now)
 	if d.watch.doctor == nil || s.Attempt != d.watch.attempt || d.watch.overdue(now) {
 		return

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ type output struct {
 	mu       sync.Mutex
 	tails    [2][]byte
 	written  [2]time.Time
+	raised   time.Time // when stderr last had a traceback's heading
 	progress progress.Reader
 	unsent   bool
 }
@@ -54,6 +56,9 @@ func (a *agent) emit(w *worker, stream wire.Stream, data []byte) {
 	if stream != wire.Tracker {
 		o.tails[stream], o.written[stream] = keepTail(o.tails[stream], data, tailBytes[stream]), now
 	}
+	if tail := o.tails[wire.Stderr]; stream == wire.Stderr && bytes.Contains(tail[max(0, len(tail)-len(data)-len(tracebackHeading)+1):], []byte(tracebackHeading)) {
+		o.raised = now
+	}
 	o.progress.Feed(int(stream), now, data)
 	if !o.unsent {
 		o.unsent = true
@@ -87,20 +92,25 @@ func (o *output) lastWords(now time.Time) wire.LastWords {
 
 const tracebackHeading = "Traceback (most recent call last):"
 
-// tracebackSettles is how long stderr must have been quiet for a traceback to be whole.
-const tracebackSettles = 300 * time.Millisecond
+const (
+	// tracebackSettles is how long after its heading a traceback is whole.
+	tracebackSettles = 300 * time.Millisecond
+	// tracebackStands is how long one is reported although output goes on, as a heartbeat thread's would.
+	tracebackStands = 3 * time.Second
+)
 
-// traceback returns the worker's last words if they hold one, and when they were written.
+// traceback returns the worker's last words while a traceback stands in them, and when it was written.
 func (o *output) traceback(now time.Time) (wire.LastWords, time.Time) {
 	o.mu.Lock()
-	wrote := o.written[wire.Stderr]
-	settled := now.Sub(wrote) >= tracebackSettles && o.written[wire.Stdout].Sub(wrote) <= flushSlack
-	found := settled && bytes.Contains(o.tails[wire.Stderr], []byte(tracebackHeading))
+	raised := o.raised
+	wentOn := slices.ContainsFunc(o.written[:], func(wrote time.Time) bool { return wrote.Sub(raised) > tracebackStands })
 	o.mu.Unlock()
-	if !found {
+	if raised.IsZero() || wentOn || now.Sub(raised) < tracebackSettles {
 		return wire.LastWords{}, time.Time{}
 	}
-	return o.lastWords(now), wrote
+	words := o.lastWords(now)
+	words.Ago = now.Sub(raised)
+	return words, raised
 }
 
 // reporter sends progress in batches.

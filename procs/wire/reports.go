@@ -81,7 +81,7 @@ type Readings struct {
 type Observed struct {
 	Ref
 	Observation *inspect.Observation `json:",omitempty"`
-	// Traceback is empty unless the worker's output ends in one.
+	// Traceback is empty unless the worker has just printed one, or nothing since.
 	Traceback *LastWords `json:",omitempty"`
 }
 

@@ -55,8 +55,15 @@ def stops():
     os.kill(os.getpid(), signal.SIGSTOP)
 
 
+def heartbeat():
+    while True:
+        time.sleep(0.2)
+        print("alive", file=sys.stderr)
+        print("alive")
+
+
 def raises():
-    threading.Thread(target=time.sleep, args=(3600,)).start()
+    threading.Thread(target=heartbeat).start()
     raise ValueError("bad shard 17")  # RAISE
 
 
