@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"time"
@@ -16,7 +17,9 @@ import (
 
 const (
 	roundInterval = time.Second
-	firstRound    = 250 * time.Millisecond
+	// jitter keeps the samples from meeting a job whose steps take whole seconds always at one point.
+	jitter     = roundInterval / 4
+	firstRound = 250 * time.Millisecond
 	// glanceInterval is for what cannot wait a round: a port that opens, a library that loads.
 	glanceInterval = 50 * time.Millisecond
 )
@@ -58,7 +61,7 @@ func (a *agent) watch() {
 		if !now.Before(round) {
 			w.round(now, workers)
 			// A large or loaded host is read less often, to leave it to the workers.
-			round = now.Add(max(roundInterval, 10*time.Since(now)))
+			round = now.Add(max(roundInterval-jitter/2+rand.N(jitter), 10*time.Since(now)))
 		}
 		if w.glance(workers) {
 			timer.Reset(min(max(glanceInterval, 5*time.Since(now)), time.Until(round)))
