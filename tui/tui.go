@@ -62,7 +62,9 @@ func (m *model) runProgram(start func() tea.Cmd) error {
 	}
 	defer m.screen.release() // also before a panic is printed
 
-	program := tea.NewProgram(painted{m}, tea.WithContext(ctx), tea.WithoutRenderer(), tea.WithoutSignalHandler(), tea.WithoutCatchPanics())
+	program := tea.NewProgram(painted{m}, tea.WithoutRenderer(), tea.WithoutSignalHandler(), tea.WithoutCatchPanics())
+	// Not tea.WithContext, whose cancelling closes the keyboard's reader while it is still in use.
+	defer context.AfterFunc(ctx, program.Quit)()
 	m.ctx, m.send = ctx, program.Send
 	go m.watchTerminal(signals, leave)
 	m.refresh()
