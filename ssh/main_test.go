@@ -16,6 +16,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"ranktop/testdata/need"
 )
 
 // TestMain lets the test binary stand in for ranktop. syscall.Exit skips the
@@ -69,7 +71,7 @@ func (d *testDialer) echo(target Target) string {
 	go func() { _, _ = stream.In.Write(sent) }()
 	want := append([]byte("hello\n"), sent...)
 	got := make([]byte, len(want))
-	assert.NoError(d.t, stream.Out.SetReadDeadline(time.Now().Add(time.Minute)))
+	assert.NoError(d.t, stream.Out.SetReadDeadline(time.Now().Add(need.Patience)))
 	_, err = io.ReadFull(stream.Out, got)
 	assert.NoError(d.t, err, stream.Stderr())
 	assert.True(d.t, bytes.Equal(want, got), "the stream garbles bytes; it starts with %q", got[:20])
@@ -126,7 +128,7 @@ func write(t *testing.T, path, text string) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	require.Eventually(t, holds, 30*time.Second, 20*time.Millisecond, what)
+	require.Eventually(t, holds, need.Patience, 20*time.Millisecond, what)
 }
 
 var lab1, lab2, lab3 = Target{Name: "lab1"}, Target{Name: "lab2"}, Target{Name: "lab3"}

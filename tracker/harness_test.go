@@ -13,11 +13,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"ranktop/testdata/need"
 	"ranktop/tracker"
 )
 
 const (
-	patience = 60 * time.Second
+	patience = need.Patience
 	tick     = 2 * time.Millisecond
 )
 

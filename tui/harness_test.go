@@ -98,5 +98,5 @@ func (u *user) format(format string) string { return u.tmux("display-message", "
 
 func eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	require.Eventually(t, condition, tmux.Patience, 20*time.Millisecond, what)
+	require.Eventually(t, condition, need.Patience, 20*time.Millisecond, what)
 }

@@ -17,7 +17,7 @@ import (
 
 	"ranktop/supervisor/control"
 	"ranktop/supervisor/snapshot"
-	"ranktop/testdata/tmux"
+	"ranktop/testdata/need"
 )
 
 // start runs a command in the foreground and returns its pid.
@@ -102,7 +102,7 @@ func (s *staged) attachBare() bareUI {
 }
 
 func (ui bareUI) readUntil(text string) (written []byte) {
-	defer time.AfterFunc(tmux.Patience, func() { _ = ui.Process.Kill() }).Stop()
+	defer time.AfterFunc(need.Patience, func() { _ = ui.Process.Kill() }).Stop()
 	for buffer := make([]byte, 64<<10); !bytes.Contains(written, []byte(text)); {
 		n, err := ui.terminal.Read(buffer)
 		require.NoError(ui.t, err, "waiting for %q", text)

@@ -19,11 +19,12 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
+	"ranktop/testdata/need"
 	"ranktop/tracker"
 )
 
 const (
-	patience = 2 * time.Minute
+	patience = need.Patience
 	poll     = 5 * time.Millisecond
 )
 

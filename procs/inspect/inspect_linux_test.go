@@ -70,7 +70,7 @@ func (s subject) tree() map[int][]int { return map[int][]int{0: {s.pid}} }
 
 func eventually(t testing.TB, condition func() bool, what string) {
 	t.Helper()
-	require.Eventually(t, condition, 30*time.Second, 5*time.Millisecond, what)
+	require.Eventually(t, condition, need.Patience, 5*time.Millisecond, what)
 }
 
 func TestSignalNeverHitsAnotherProcess(t *testing.T) {

@@ -39,7 +39,7 @@ type Harness struct {
 	Env []string
 	// Wrap makes each command, as exec.Command and lab.Lab.Command do.
 	Wrap func(name string, args ...string) *exec.Cmd
-	// Patience bounds every wait. It only costs time when something is wrong.
+	// Patience bounds every wait.
 	Patience time.Duration
 
 	t    testing.TB
@@ -57,7 +57,7 @@ func New(t testing.TB) *Harness {
 	require.NoError(t, err)
 	h := &Harness{
 		Binary: binary, Dir: filepath.Join(root, "work"), Home: filepath.Join(root, "home"),
-		Wrap: exec.Command, Patience: 45 * time.Second, t: t, root: root,
+		Wrap: exec.Command, Patience: need.Patience, t: t, root: root,
 	}
 	t.Cleanup(h.close)
 	require.NoError(t, os.Chmod(root, 0o755))

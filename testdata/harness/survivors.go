@@ -74,7 +74,7 @@ func (h *Harness) clean() error {
 }
 
 // exitPatience is how long processes that are on their way out may take.
-const exitPatience = 20 * time.Second
+const exitPatience = time.Minute
 
 func (h *Harness) endSurvivors() {
 	if !h.t.Failed() {

@@ -72,7 +72,7 @@ func (s *Slurm) log(daemon string) string {
 
 func (s *Slurm) await(what string, ready func() bool) {
 	s.lab.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !ready(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(need.Patience); !ready(); time.Sleep(50 * time.Millisecond) {
 		require.True(s.lab.t, time.Now().Before(deadline), "gave up waiting for %s:\n%s\n%s", what, s.log("controller"), s.log("lab1"))
 	}
 }

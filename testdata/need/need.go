@@ -9,7 +9,13 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
 )
+
+// Patience bounds a test's wait for something that must happen, and only costs
+// time when something is wrong. Linux shares cores out by session, and each
+// worker has its own, so beside other tests an import can take 40 times as long.
+const Patience = 3 * time.Minute
 
 // Peers is the folder in which testdata/bin/install-peers puts its environments.
 func Peers() string {

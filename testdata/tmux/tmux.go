@@ -12,10 +12,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
-)
 
-// Patience is how long Await waits. It only costs time when something is wrong.
-const Patience = 30 * time.Second
+	"ranktop/testdata/need"
+)
 
 // Terminal is one pane, in which sh has the prompt "$".
 type Terminal struct{ dir string }
@@ -68,13 +67,13 @@ func (t *Terminal) Styled() (string, error) { return t.Do("capture-pane", "-p", 
 
 // Await returns the first screen that is wanted, or the last one and an error.
 func (t *Terminal) Await(wanted func(screen string) bool) (string, error) {
-	for giveUp := time.Now().Add(Patience); ; time.Sleep(20 * time.Millisecond) {
+	for giveUp := time.Now().Add(need.Patience); ; time.Sleep(20 * time.Millisecond) {
 		screen, err := t.Screen()
 		if err != nil || wanted(screen) {
 			return screen, err
 		}
 		if time.Now().After(giveUp) {
-			return screen, fmt.Errorf("after %s the screen is still:\n%s", Patience, screen)
+			return screen, fmt.Errorf("after %s the screen is still:\n%s", need.Patience, screen)
 		}
 	}
 }

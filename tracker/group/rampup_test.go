@@ -9,12 +9,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"ranktop/testdata/need"
 	"ranktop/tracker"
 )
 
 func (j *job) awaitWaits(want ...tracker.Wait) {
 	j.t.Helper()
-	require.EventuallyWithT(j.t, func(t *assert.CollectT) { assert.Equal(t, want, j.Waits()) }, time.Minute, time.Millisecond)
+	require.EventuallyWithT(j.t, func(t *assert.CollectT) { assert.Equal(t, want, j.Waits()) }, need.Patience, time.Millisecond)
 }
 
 func TestRampUpStartsWithAQuorumAndAdmitsTheRest(t *testing.T) {
@@ -33,7 +34,7 @@ func TestRampUpStartsWithAQuorumAndAdmitsTheRest(t *testing.T) {
 	enter := func(rank int, members ...int) {
 		waits = append(waits, j.start(rank, member))
 		if members != nil {
-			require.Eventually(t, func() bool { return assert.ObjectsAreEqual(members, seen.Load()) }, time.Minute, time.Millisecond)
+			require.Eventually(t, func() bool { return assert.ObjectsAreEqual(members, seen.Load()) }, need.Patience, time.Millisecond)
 		}
 	}
 	enter(1)

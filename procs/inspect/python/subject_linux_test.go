@@ -21,7 +21,7 @@ var environments = map[string]string{
 	"py313": "3.13", "py314": "3.14", "py313t": "3.13t", "py314t": "3.14t",
 }
 
-const patience = 20 * time.Second
+const patience = need.Patience
 
 // debian is not position-independent, and is stripped.
 const debian = "/usr/bin/python3"

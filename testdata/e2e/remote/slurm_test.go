@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -79,7 +78,6 @@ func (b *batch) ends(signals, outcome string) {
 func TestSlurmsSignalsReachEachWorkerOnce(t *testing.T) {
 	s := newSite(t, 2)
 	s.Binary = harness.ReleaseBinary(t)
-	s.Patience += time.Minute
 	slurm := s.lab.StartSlurm()
 	s.Write("signalled.py", signalled)
 	warned := s.submit(slurm, "warned", "--signal=USR1@300", "")
