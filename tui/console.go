@@ -238,5 +238,5 @@ func (c *workerConsole) sendPiped(ctx context.Context) error {
 
 func (m *model) openConsole() tea.Cmd {
 	ctx, folder, id := m.ctx, m.folder, m.selected
-	return m.lendTerminal(func() error { return console(ctx, folder, id, os.Stdin, os.Stdout) })
+	return lendTerminal(func() error { return console(ctx, folder, id, os.Stdin, os.Stdout) })
 }

@@ -63,7 +63,7 @@ func (m *model) copyDocument() {
 
 func (m *model) openPager() tea.Cmd {
 	ctx, store, filter := m.ctx, m.store(), m.log.asked.Filter
-	return m.lendTerminal(func() error { return page(ctx, store, filter) })
+	return lendTerminal(func() error { return page(ctx, store, filter) })
 }
 
 // page pipes the log to the pager. The files themselves keep the streams apart, and hold raw escape sequences.

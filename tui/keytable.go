@@ -77,7 +77,7 @@ func keyTable() []keyGroup {
 			{"d", runViews, "detach", "detach: leave, and let the job go on", starts(detach), ended, ""},
 			{"q", anywhere, "", "quit; while the job runs, asks whether to detach or stop", starts((*model).quit), nil, ""},
 			{"ctrl+c", anywhere, "", "ask to stop and quit; again confirms; a third time kills", starts((*model).interrupt), nil, "stop"},
-			{"ctrl+z", anywhere, "", "suspend the screen, never the job", starts(func(m *model) tea.Cmd { return m.lendTerminal(suspend) }), nil, ""},
+			{"ctrl+z", anywhere, "", "suspend the screen, never the job", starts(func(*model) tea.Cmd { return lendTerminal(suspend) }), nil, ""},
 			{"ctrl+l", anywhere, "", "redraw", does((*model).refresh), nil, ""},
 		}},
 	}

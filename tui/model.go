@@ -12,14 +12,15 @@ import (
 
 // model is the state of the whole interface. Only Bubble Tea's event loop touches it.
 type model struct {
-	options Options
-	display display
-	screen  screen
-	ctx     context.Context
-	send    func(tea.Msg)
-	start   tea.Cmd
-	failure error
-	lent    atomic.Bool // another program has the terminal, and its Ctrl-C
+	options  Options
+	display  display
+	screen   screen
+	keyboard keyboard
+	ctx      context.Context
+	send     func(tea.Msg)
+	start    tea.Cmd
+	failure  error
+	lent     atomic.Bool // another program has the terminal, and its Ctrl-C
 
 	width, height int
 	now           time.Time

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"os"
 	"os/signal"
 	"strings"
@@ -15,7 +16,8 @@ import (
 // renderer waits for a ticker, which delays each key and, at any rate that
 // feels quick, costs about 1% of a core while nothing changes.
 type screen struct {
-	before *term.State // nil while the terminal is the shell's
+	before *term.State // the shell's modes, and not those that a guest has left behind
+	taken  bool
 	shown  []string
 }
 
@@ -31,13 +33,15 @@ func hungUp() bool { return !term.IsTerminal(terminalFD()) }
 
 // write ignores errors: a closed terminal is noticed by hungUp.
 func (s *screen) write(text string) {
-	if s.before != nil && text != "" {
+	if s.taken && text != "" {
 		_, _ = os.Stdout.WriteString(text)
 	}
 }
 
-func (s *screen) take() (err error) {
-	if s.before, err = term.MakeRaw(terminalFD()); err == nil {
+func (s *screen) take() error {
+	modes, err := term.MakeRaw(terminalFD())
+	if err == nil {
+		s.before, s.taken = cmp.Or(s.before, modes), true
 		s.write(takeTerminal)
 		s.forget()
 	}
@@ -45,10 +49,11 @@ func (s *screen) take() (err error) {
 }
 
 func (s *screen) release() {
-	if s.before != nil {
-		s.write(returnTerminal)
+	if s.taken {
+		// The modes come first, or a line typed on seeing the shell's screen would lose its Enter.
 		_ = term.Restore(terminalFD(), s.before) // fails only when the terminal is gone
-		s.before = nil
+		s.write(returnTerminal)
+		s.taken = false
 	}
 }
 

@@ -47,22 +47,30 @@ func TestTerminalIsRestored(t *testing.T) {
 	const modes = "#{alternate_on} #{cursor_flag} #{wrap_flag}"
 	self, err := os.Executable()
 	require.NoError(t, err)
-	for _, way := range []string{"quit", "SIGTERM", "SIGHUP", "SIGINT", "SIGTERM in the pager", "panic"} {
+	for _, way := range []string{"quit", "SIGTERM", "SIGHUP", "SIGINT", "SIGTERM in the pager", "a pager that dies", "panic"} {
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()
 			s := stage(t, 2)
 			s.print(0, "a line\n")
 			s.end(snapshot.RunFailed)
-			u, command := sitDown(t, s.h, 150, 90, "PAGER=less"), "ranktop attach resnet"
+			pager := "less"
+			if way == "a pager that dies" {
+				pager = s.h.Script("pager", "stty raw -echo </dev/tty; echo >paged; exit 1")
+			}
+			u, command := sitDown(t, s.h, 150, 90, "PAGER="+pager), "ranktop attach resnet"
 			if way == "panic" {
 				command = "env " + panicVariable + "=" + string(s.store.Folder) + " " + self
 			}
-			u.enter(`before=$(stty -g); echo kept`)
+			u.enter("cd " + s.h.Dir + "; before=$(stty -g)")
 			pid := u.start(command)
 			u.sees("RANK", "a line")
 			require.Equal(t, "1 0 0", u.format(modes))
 			switch way {
 			case "quit":
+				u.press("q")
+			case "a pager that dies":
+				u.press("o")
+				s.h.AwaitFile("paged")
 				u.press("q")
 			case "panic":
 				u.press("r")
@@ -139,5 +147,28 @@ func TestClosedTerminalIsNoticedWithoutSIGHUP(t *testing.T) {
 	run, err := control.Get(s.store.Folder)
 	require.NoError(t, err)
 	require.Equal(t, snapshot.RunRunning, run.State)
+	s.received()
+}
+
+func TestPagerGetsItsKeysAndLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	s := stage(t, 1)
+	s.print(0, "a line\n")
+	// This pager notes the descriptors that it has inherited, and reads a line from the terminal.
+	pager := s.h.Script("pager", `ls /dev/fd >>"$0.files"; echo paging; read -r line </dev/tty; echo "$line" >>"$0.lines"`)
+	u := s.attach(80, 24, "PAGER="+pager)
+	u.sees("^a line")
+	u.press("o")
+	u.sees("paging", "not RANK")
+	first := s.h.Read("pager.files")
+	u.enter("xq")
+	u.sees("RANK", "not paging")
+	u.press("o")
+	u.sees("(?s)paging.*paging", "not RANK")
+	u.resize(70, 20)
+	u.enter("dX")
+	u.sees("RANK", `\A(.*\n){19}.{60,66}quit$`)
+	require.Equal(t, "xq\ndX\n", s.h.Read("pager.lines"))
+	require.Equal(t, first+first, s.h.Read("pager.files"))
 	s.received()
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -61,9 +60,10 @@ func (m *model) runProgram(start func() tea.Cmd) error {
 		return fmt.Errorf("the screen needs a terminal: %w", err)
 	}
 	defer m.screen.release() // also before a panic is printed
+	m.keyboard.closed = leave
+	defer m.keyboard.Lock() // for good: what is typed from then on is the shell's
 
-	program := tea.NewProgram(painted{m}, tea.WithoutRenderer(), tea.WithoutSignalHandler(), tea.WithoutCatchPanics())
-	// Not tea.WithContext, whose cancelling closes the keyboard's reader while it is still in use.
+	program := tea.NewProgram(painted{m}, tea.WithInput(&m.keyboard), tea.WithoutRenderer(), tea.WithoutSignalHandler(), tea.WithoutCatchPanics())
 	defer context.AfterFunc(ctx, program.Quit)()
 	m.ctx, m.send = ctx, program.Send
 	go m.watchTerminal(signals, leave)
@@ -86,12 +86,10 @@ func (m *model) watchTerminal(signals <-chan os.Signal, leave func()) {
 			return
 		case <-poll.C:
 		case s := <-signals:
-			if m.lent.Load() {
-				continue
-			} else if s == os.Interrupt {
+			if s == os.Interrupt && !m.lent.Load() {
 				return
 			}
-			m.send(change(func(m *model) tea.Cmd {
+			go m.send(change(func(m *model) tea.Cmd { // it waits for as long as the terminal is lent
 				m.refresh()
 				return nil
 			}))
@@ -107,26 +105,20 @@ func (m *model) refresh() {
 	m.screen.forget()
 }
 
-// guest is work that has the terminal to itself. It is a tea.ExecCommand.
-type guest func() error
-
-func (g guest) Run() error        { return g() }
-func (guest) SetStdin(io.Reader)  {}
-func (guest) SetStdout(io.Writer) {}
-func (guest) SetStderr(io.Writer) {}
-
-func (m *model) lendTerminal(to guest) tea.Cmd {
-	return tea.Exec(guest(func() error {
+// lendTerminal lets a guest have the terminal to itself. The event loop waits meanwhile.
+func lendTerminal(guest func() error) tea.Cmd {
+	lend := change(func(m *model) tea.Cmd {
+		m.keyboard.Lock()
+		defer m.keyboard.Unlock()
 		m.lent.Store(true)
+		defer m.lent.Store(false)
 		m.screen.release()
-		defer m.refresh()
-		return errors.Join(to(), m.screen.take())
-	}), func(err error) tea.Msg {
-		return change(func(m *model) tea.Cmd {
-			if m.lent.Store(false); err != nil {
-				m.complain(err.Error())
-			}
-			return nil
-		})
+		err := errors.Join(guest(), m.screen.take())
+		m.now = time.Now()
+		if m.refresh(); err != nil {
+			m.complain(err.Error())
+		}
+		return nil
 	})
+	return func() tea.Msg { return lend }
 }
