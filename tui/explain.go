@@ -63,11 +63,5 @@ func verdictLines(v *snapshot.Verdict, width int) []string {
 	if width < narrow || widthOf(lead+summary) < width {
 		return wrap("", lead+summary, width)
 	}
-	brief := snapshot.Verdict{Kind: v.Kind, Summary: v.Summary}
-	return wrapEach(lead, each(brief.Lines(), func(line string) string { return withPlaces(bare(withoutKind(line, v.Kind))) }), width-1)
-}
-
-// withoutKind takes away the column in which Verdict.Lines has the kind.
-func withoutKind(line string, kind snapshot.Kind) string {
-	return strings.TrimLeft(line[len(kind):], " ")
+	return wrapEach(lead, each(v.Sentences(), func(sentence string) string { return withPlaces(bare(strings.TrimRight(sentence, " "))) }), width-1)
 }

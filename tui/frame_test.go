@@ -210,3 +210,11 @@ func TestRunThatStartsAgainAsksItsFirstQuestionAgain(t *testing.T) {
 		m.runChanged(digestOf(asking))
 	}
 }
+
+func TestLongVerdictLosesNoWord(t *testing.T) {
+	summary := "before-run hook failed. OK. " + strings.Repeat("It said more. ", 8) + "End."
+	for _, kind := range []snapshot.Kind{snapshot.Crash, snapshot.HostFault, snapshot.Hang} {
+		shown := ansi.Strip(strings.Join(verdictLines(&snapshot.Verdict{Kind: kind, Summary: summary}, 80), " "))
+		require.Equal(t, strings.Fields(string(kind)+" "+summary), strings.Fields(shown))
+	}
+}

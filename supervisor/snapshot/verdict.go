@@ -18,13 +18,17 @@ type Verdict struct {
 	Log       string   `json:"log,omitempty"`
 }
 
+// Sentences splits the summary.
+func (v *Verdict) Sentences() []string {
+	if strings.HasSuffix(v.Summary, ".") && v.Kind != Crash { // a crash quotes the worker, whose full stops are its own
+		return strings.SplitAfter(v.Summary, ". ")
+	}
+	return []string{v.Summary}
+}
+
 // Lines words the verdict under its kind, a sentence a line.
 func (v *Verdict) Lines() []string {
-	sentences := []string{v.Summary}
-	if strings.HasSuffix(v.Summary, ".") && v.Kind != Crash { // a crash quotes the worker, whose full stops are its own
-		sentences = strings.SplitAfter(v.Summary, ". ")
-	}
-	sentences = append(sentences, v.Evidence...)
+	sentences := append(v.Sentences(), v.Evidence...)
 	if v.Log != "" {
 		sentences = append(sentences, "log: "+v.Log)
 	}
