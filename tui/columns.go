@@ -116,6 +116,10 @@ func (d *digest) leftCell(w *worker) string {
 	if w.SecondsLeft <= 0 || !d.moving(w) {
 		return ""
 	}
+	const longest = 99 * 24 * time.Hour // more would not fit the column, or even a Duration
+	if w.SecondsLeft > longest.Seconds() {
+		return ">99d"
+	}
 	return span(time.Duration(w.SecondsLeft * float64(time.Second)))
 }
 

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"errors"
 	"math"
 	"regexp"
 	"strings"
@@ -217,4 +218,30 @@ func TestLongVerdictLosesNoWord(t *testing.T) {
 		shown := ansi.Strip(strings.Join(verdictLines(&snapshot.Verdict{Kind: kind, Summary: summary}, 80), " "))
 		require.Equal(t, strings.Fields(string(kind)+" "+summary), strings.Fields(shown))
 	}
+}
+
+func TestRunThatCannotBeReadTakesItsQuestionsAlong(t *testing.T) {
+	for _, asking := range []string{"/", "q"} {
+		m := offline(trainingRun("resnet", 2), 80, 24)
+		m.runs = &runList{}
+		screenAfter(m, asking)
+		m.watchFailed(errors.New("it is gone"))
+		require.Regexp(t, `(?s)\A ranktop +0 runs · 0 live\s+it is gone\z`, screenAfter(m))
+	}
+}
+
+func TestNativeStacksAreReadEvenIfOthersWereOnTheirWay(t *testing.T) {
+	m := offline(trainingRun("resnet", 2), 80, 24)
+	m.send = func(msg tea.Msg) { m.Update(msg) }
+	m.visit(stacksView)
+	answer := m.readStacks()
+	screenAfter(m, "N")
+	answer()
+	require.Contains(t, screenAfter(m), "native programs too · reading")
+}
+
+func TestEndlessTimeLeftIsNotZero(t *testing.T) {
+	run := trainingRun("resnet", 1)
+	run.Workers[0].SecondsLeft = 1e18
+	require.Contains(t, screenAfter(offline(run, 80, 24)), ">99d left")
 }

@@ -60,6 +60,7 @@ func (m *model) open(folder runs.Folder) tea.Cmd {
 func (m *model) closeRun() {
 	m.close()
 	m.session, m.view, m.trail = session{}, runsView, nil
+	m.dialog, m.entry = nil, nil // they were about that run
 }
 
 // deliver returns a function through which background work changes this

@@ -22,7 +22,8 @@ const maxStackBytes = 1 << 20
 // readStacks asks once for each opening of a view, since it makes every host look at its workers.
 func (m *model) readStacks() tea.Cmd {
 	folder, native := m.folder, m.native
-	return m.stacked.renew(m, m.run.Attempt, math.MaxInt64, func() (control.Reply, error) {
+	subject := 2*m.run.Attempt + oneIf(native) // an answer without native stacks may be on its way
+	return m.stacked.renew(m, subject, math.MaxInt64, func() (control.Reply, error) {
 		reply, err := control.Do(folder, control.Request{Op: control.Stacks, Worker: control.AllWorkers, Native: native})
 		if errors.Is(err, control.ErrEnded) {
 			reply.Stacks, err = savedStacks(folder)
