@@ -95,11 +95,20 @@ func (s *Server) serve(conn net.Conn) {
 	if json.NewDecoder(io.LimitReader(conn, maxRequestBytes)).Decode(&request) != nil {
 		return
 	}
-	out := json.NewEncoder(conn)
-	if request.Op != watch {
-		_ = out.Encode(s.handle(request))
-		return
+	if request.Op == watch {
+		s.stream(conn)
+	} else {
+		_ = json.NewEncoder(conn).Encode(s.handle(request))
 	}
+}
+
+// stream sends updates until the run is over or the client has left.
+func (s *Server) stream(conn net.Conn) {
+	out, left := json.NewEncoder(conn), make(chan struct{})
+	go func() {
+		defer close(left)
+		_, _ = io.Copy(io.Discard, conn)
+	}()
 	for sent := (&snapshot.Run{}); ; {
 		run, changed := s.feed.Latest()
 		if run != nil {
@@ -110,7 +119,11 @@ func (s *Server) serve(conn net.Conn) {
 				return
 			}
 		}
-		<-changed
+		select {
+		case <-changed:
+		case <-left: // a run may stand still for hours, and no failed write would tell
+			return
+		}
 	}
 }
 
