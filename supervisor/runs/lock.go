@@ -29,8 +29,9 @@ func (f Folder) lock(how int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Live holds a shared lock for a moment, and an ending supervisor for a little longer.
-	for range 50 {
+	// Live holds a shared lock for a moment. A supervisor holds its own from its ending to its exit, which is waited for.
+	const round, rounds = 50, 25
+	for try := 1; try <= round*rounds && (try%round != 0 || f.hasEnded()); try++ {
 		// Any other error means a file system without locks, where a run must still work.
 		if err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
 			return file, nil
@@ -39,6 +40,11 @@ func (f Folder) lock(how int) (*os.File, error) {
 	}
 	file.Close()
 	return nil, ErrLive
+}
+
+func (f Folder) hasEnded() bool {
+	run, err := journal.Read(f.Path(JournalFile))
+	return err == nil && run.State.Over()
 }
 
 // MarkStarted makes the run the newest one.

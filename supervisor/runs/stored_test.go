@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -90,4 +92,20 @@ func TestTheUsersOwnFoldersAreNoRuns(t *testing.T) {
 	require.Empty(t, folders)
 	_, err = runs.Create("exp", "")
 	require.ErrorContains(t, err, "no run of ranktop's")
+}
+
+func TestASupervisorThatIsSlowToExitIsWaitedFor(t *testing.T) {
+	for state, want := range map[snapshot.RunState]error{snapshot.RunRunning: runs.ErrLive, snapshot.RunStopped: nil} {
+		synctest.Test(t, func(t *testing.T) {
+			folder := runs.Folder(t.TempDir())
+			require.NoError(t, os.WriteFile(folder.Path(runs.JournalFile), []byte(`{"header":{"state":"`+state+`"}}`), 0o600))
+			held, err := folder.Lock()
+			require.NoError(t, err)
+			defer held.Close()
+			defer time.AfterFunc(2*time.Second, func() { held.Close() }).Stop()
+			next, err := folder.Lock()
+			defer next.Close()
+			require.Equal(t, want, err)
+		})
+	}
 }
