@@ -49,8 +49,8 @@ func Append(path string, stored *snapshot.Run, now time.Time) (*Writer, error) {
 	}
 	w := &Writer{file: file, size: size, stored: &snapshot.Run{}, opened: now, readings: now}
 	if stored != nil {
-		w.stored.Events = stored.Events
-		w.stored.Workers = stored.With(snapshot.Update{}).Workers
+		own := stored.With(snapshot.Update{}) // the caller goes on appending to its events
+		w.stored.Workers, w.stored.Events = own.Workers, own.Events
 	}
 	if size > 0 {
 		// The last line may be cut; a blank line after a whole one is harmless.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -88,4 +89,13 @@ func FuzzReplay(f *testing.F) {
 			require.NoError(t, err)
 		}
 	})
+}
+
+func TestTheEarlierRunIsNotWrittenTo(t *testing.T) {
+	earlier, next := at(snapshot.RunFailed, 1, 0), at(snapshot.RunRunning, 2, 0)
+	earlier.Events = slices.Grow(earlier.Events, 1)
+	next.Events = append(next.Events, snapshot.Event{Seq: 2})
+	write(t, filepath.Join(t.TempDir(), "journal"), earlier, next)
+	require.Equal(t, at(snapshot.RunFailed, 1, 0), earlier)
+	require.Zero(t, earlier.Events[:2][1])
 }
