@@ -2,6 +2,7 @@ package tui
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ const (
 	leaveKey       = 0x1d // Ctrl-]
 	consoleBacklog = 20
 	consolePoll    = 15 * time.Millisecond
-	// Piped input is answered once the worker has been quiet for consoleQuiet,
+	// A worker has answered piped input, or said its last words, once it has been quiet for consoleQuiet,
 	// or, if it has gone back to printing steps, after consoleLinger.
 	consoleQuiet  = time.Second
 	consoleLinger = 10 * time.Second
@@ -158,11 +159,16 @@ func (c *workerConsole) newest(chunks []logs.Chunk) []logs.Chunk {
 }
 
 func (c *workerConsole) awaitEnd(ctx context.Context) error {
+	over := false
 	err := control.Watch(ctx, c.store.Folder, func(run *snapshot.Run) bool {
 		w := run.Worker(c.whose.Worker)
+		over = run.State.Over()
 		return ctx.Err() == nil && w != nil && w.State.Alive() && w.Attempt == c.whose.Attempt
 	})
-	return errors.Join(err, errLeft)
+	if err == nil && !over { // news of an exit overtakes output; a run ends only once all is stored
+		c.awaitQuiet(ctx)
+	}
+	return cmp.Or(err, errLeft)
 }
 
 func (c *workerConsole) send(data []byte) error {
@@ -223,6 +229,11 @@ func (c *workerConsole) sendPiped(ctx context.Context) error {
 			return err
 		}
 	}
+	c.awaitQuiet(ctx)
+	return errLeft
+}
+
+func (c *workerConsole) awaitQuiet(ctx context.Context) {
 	for giveUp := time.Now().Add(consoleLinger); time.Now().Before(giveUp); {
 		before := c.printed.Load()
 		select {
@@ -230,10 +241,9 @@ func (c *workerConsole) sendPiped(ctx context.Context) error {
 		case <-time.After(consoleQuiet):
 		}
 		if c.printed.Load() == before || ctx.Err() != nil {
-			break
+			return
 		}
 	}
-	return errLeft
 }
 
 func (m *model) openConsole() tea.Cmd {
