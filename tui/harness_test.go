@@ -73,10 +73,17 @@ func (u *user) resize(width, height int) {
 // sees waits for a screen that matches all patterns, and none of those that start with "not ".
 func (u *user) sees(patterns ...string) string {
 	u.Helper()
+	return u.provokes(func() {}, patterns...)
+}
+
+// provokes is sees for a notice, which passes: it acts before each further look.
+func (u *user) provokes(act func(), patterns ...string) string {
+	u.Helper()
 	screen, err := u.terminal.Await(func(screen string) bool {
 		for _, pattern := range patterns {
 			pattern, absent := strings.CutPrefix(pattern, "not ")
 			if regexp.MustCompile("(?m)"+pattern).MatchString(screen) == absent {
+				act()
 				return false
 			}
 		}

@@ -57,6 +57,9 @@ func (j *realRun) confirm(key, question string) {
 	j.press("y")
 }
 
+// shellsTurn matches a screen that ends in an empty prompt.
+const shellsTurn = `^\$\s*\z`
+
 const stepping = `echo "hello from $RANK, attempt $RANKTOP_ATTEMPT, TERM $TERM"; echo "step 3/10 loss=0.5"; exec sleep 600`
 
 func TestTableOfARealRun(t *testing.T) {
@@ -97,10 +100,12 @@ func TestFailedRunStaysAndStartsAgain(t *testing.T) {
 	j.sees(`^ job +failed exit 3`, "crash +rank 1", `^▸ 1 .*failed 3`, "^ValueError: bad batch")
 	j.confirm("r", `Run job again\?`)
 	j.sees(`^ job +running .*attempt 2`, "not crash", "^hello from 1, attempt 2")
+	j.press("k")
+	j.sees("^hello from 0, attempt 2")
 	j.press("q")
 	j.sees("s stop the job")
 	j.press("s")
-	j.sees("not RANK +HOST")
+	j.sees("not RANK +HOST", shellsTurn)
 	require.Equal(t, snapshot.RunStopped, j.now().State)
 
 	j.enter("clear; ranktop")
@@ -116,15 +121,15 @@ func TestFailedRunStaysAndStartsAgain(t *testing.T) {
 func TestCtrlCAsksThenStopsThenKills(t *testing.T) {
 	t.Parallel()
 	j := prepare(t, 100, `trap 'echo saving' TERM; echo ready; while :; do sleep 0.1; done`)
-	j.enter("ranktop run --name job sh worker")
+	j.enter("ranktop run --name job --grace 59m sh worker")
 	j.sees("^ready")
 	j.press("C-c")
 	j.sees(`Stop 1 rank on 1 host\?`)
 	require.Contains(t, []snapshot.RunState{snapshot.RunStarting, snapshot.RunRunning}, j.now().State, "asking stops nothing")
 	j.press("C-c")
-	j.sees(`^ job +stopping`, "^saving", `grace \d+s`)
+	j.sees(`^ job +stopping`, "^saving", `grace \d+m`)
 	j.press("C-c")
-	j.sees("not RANK")
+	j.sees("not RANK", shellsTurn)
 	require.Equal(t, snapshot.RunStopped, j.now().State)
 }
 
@@ -191,24 +196,30 @@ func TestTypingIntoPdb(t *testing.T) {
 	j.sees("Keys go to rank 1", `^\(Pdb\)`, "not RANK")
 	j.press("x + 2", "BSpace", "1", "C-a", "p ", "Enter")
 	j.sees(`^\(Pdb\) p x \+ 1\n43$`)
-	j.press("half a line", "C-c")
-	j.sees("KeyboardInterrupt")
+	j.press("half a line")
+	j.sees(`^\(Pdb\) half a line`)
+	pid := j.now().Workers[1].PID
+	eventually(t, "readline waits, which is when it heeds a signal", func() bool { return strings.HasPrefix(processState(pid), "S") })
+	j.press("C-c")
+	j.sees(`KeyboardInterrupt.*\n+\(Pdb\)`)
 	j.press("C-]")
 	j.sees("RANK", "log of rank 1")
 
 	console := j.h.Command("console", "job", "--rank", "1")
-	console.Stdin = strings.NewReader("p x * 2\nc\n")
-	out, err := console.CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	require.Contains(t, string(out), "84\n")
-	require.NotContains(t, string(out), "\x1b")
+	input, err := console.StdinPipe()
+	require.NoError(t, err)
+	piped := j.h.Launch(console)
+	fmt.Fprint(input, "p x * 2\nc\n")
+	piped.AwaitOutput("84\n") // from the end of its input, it would wait only a second
+	require.NoError(t, input.Close())
+	require.NotContains(t, piped.Wait().Exits(0).Stdout, "\x1b")
 	j.sees("^84$", "went on")
 	require.Empty(t, j.output())
 }
 
 func TestTypingIntoAWorkerOnPipesIsEchoed(t *testing.T) {
 	t.Parallel()
-	j := prepare(t, 100, `echo ready; read line; echo "got <$line>"`)
+	j := prepare(t, 100, `echo ready; read line; echo "got <$line>"; read line`)
 	plain := j.h.Start("run", "--plain", "--name", "job", "sh", "worker")
 	plain.AwaitOutput("ready")
 	j.enter("ranktop console job --rank 0; echo left")
@@ -216,7 +227,9 @@ func TestTypingIntoAWorkerOnPipesIsEchoed(t *testing.T) {
 	j.press("gone", "C-u", "hé", "BSpace", "i")
 	j.sees("^hi$")
 	j.press("Enter")
-	j.sees("^hi\ngot <hi>$", "^left")
+	j.sees("^hi\ngot <hi>$", "not ^left")
+	j.press("Enter")
+	j.sees("^left")
 	plain.Wait().Exits(0)
 }
 

@@ -38,8 +38,7 @@ func TestSlipsAndPastesStopNothing(t *testing.T) {
 	u.sees("last line: xr *$")
 	u.press("Escape")
 	u.sees("not last line:")
-	u.tmux("set-buffer", "xy", ";", "paste-buffer", "-p")
-	u.sees("Pasted text was ignored")
+	u.provokes(func() { u.tmux("set-buffer", "xy", ";", "paste-buffer", "-p") }, "Pasted text was ignored")
 	u.tmux("paste-buffer") // as a terminal without bracketed paste would
 	u.sees(`Stop 4 ranks on 1 host\?`)
 	u.press("Enter")
@@ -64,8 +63,7 @@ func TestCopyAndPager(t *testing.T) {
 	u.press("z")
 	u.sees("not RANK", "^first\nsecond$")
 	require.Equal(t, "0", u.format("#{mouse_any_flag}"))
-	u.press("y")
-	u.sees(regexp.QuoteMeta(s.store.Path(logs.Source{Attempt: 1})))
+	u.provokes(func() { u.press("y") }, regexp.QuoteMeta(s.store.Path(logs.Source{Attempt: 1})))
 	eventually(t, "the terminal's clipboard is set", func() bool {
 		text, _ := u.terminal.Do("show-buffer")
 		return text == "first\nsecond\n"
@@ -187,7 +185,7 @@ func TestEqualLinesFoldAndAFilterHidesNoFailure(t *testing.T) {
 	}
 	u := s.attach(80, 24)
 	u.press("L")
-	require.Equal(t, 1, strings.Count(u.sees(`^\[0-5\] UserWarning`), "UserWarning"))
+	u.sees(`^\[0-5\] UserWarning`, "not (?s)UserWarning.*UserWarning")
 	u.press("F")
 	u.sees(`^\[0\] UserWarning`, `^\[5\] UserWarning`)
 	u.press("1", "/", "0", "Enter")
@@ -220,13 +218,12 @@ func TestWaitingExtendingAndRefusals(t *testing.T) {
 	s := stage(t, 4)
 	s.change(func(run *snapshot.Run) {
 		run.Waiting, run.WholeJobOnly = "3 of 4 joined, waiting for rank 2", "PyTorch cannot take one rank back"
-		run.Deadline = &snapshot.Deadline{Name: "start", At: time.Now().Add(10 * time.Minute)}
-		run.Workers[1].Deadline = &snapshot.Deadline{Name: "step", At: time.Now().Add(50 * time.Second)}
+		run.Deadline = &snapshot.Deadline{Name: "start", At: time.Now().Add(9*time.Hour + 59*time.Minute)}
+		run.Workers[1].Deadline = &snapshot.Deadline{Name: "step", At: time.Now().Add(59 * time.Minute)}
 	})
 	u := s.attach(100, 24)
-	u.sees(`3 of 4 joined, waiting for rank 2 · start 9m\d\ds left`, `^  1 .*step \d+s`, "not restart rank")
-	u.press("R")
-	u.sees("PyTorch cannot take one rank back")
+	u.sees(`3 of 4 joined, waiting for rank 2 · start 9h\d\dm left`, `^  1 .*step \d+m\d\ds`, "not restart rank")
+	u.provokes(func() { u.press("R") }, "PyTorch cannot take one rank back")
 	u.press("+")
 	u.sees("2 by 10 min")
 	u.press("2")
@@ -269,6 +266,10 @@ func TestPauseStopsOnlyTheDisplay(t *testing.T) {
 	u.sees("^before")
 	u.press("p")
 	u.sees("display paused")
+	u.press("f") // by its answer, the log's reader has heard of the pause
+	u.sees("held")
+	u.press("f")
+	u.sees("not held")
 	s.print(0, "after\n")
 	s.change(crashed(1))
 	eventually(t, "the bell still rings", func() bool { return u.format("#{window_bell_flag}") == "1" })

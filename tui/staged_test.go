@@ -53,6 +53,7 @@ func stageIn(t testing.TB, h *harness.Harness, name string, ranks int) *staged {
 	require.NoError(t, err)
 	server, err := control.Serve(folder, &s.feed, s.handle)
 	require.NoError(t, err)
+	require.NoError(t, s.journal.Record(time.Now(), run)) // a client reads it when the socket is slow
 	s.feed.Publish(run)
 	s.release = sync.OnceFunc(func() {
 		s.writer.Close()
@@ -101,7 +102,7 @@ func (s *staged) handle(r control.Request) control.Reply {
 			Command: []string{"python", "train.py", "--note", "two words"}, Workdir: "/home/me/vision", Links: []string{"joined the store as rank " + number(r.Worker)},
 			Environment: []string{"WORLD_SIZE=8", "RANK=" + number(r.Worker), "MASTER_ADDR=10.0.0.1"},
 			Processes:   []control.Process{{PID: 4711, Command: "python train.py"}, {PID: 4790, Depth: 1, Command: "pt_data_worker"}},
-			Deadlines:   []snapshot.Deadline{{Name: "hang", At: time.Now().Add(4 * time.Minute)}}}}
+			Deadlines:   []snapshot.Deadline{{Name: "hang", At: time.Now().Add(59 * time.Minute)}}}}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -34,11 +34,17 @@ func (u *user) start(command string) int {
 	return pid
 }
 
+// processState starts with the letter that ps shows, and is empty when there is no such process.
+func processState(pid int) string {
+	state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
+	return string(state)
+}
+
 func awaitGone(t *testing.T, pid int) {
 	t.Helper()
 	eventually(t, "the process ends", func() bool {
-		state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
-		return len(state) == 0 || state[0] == 'Z'
+		state := processState(pid)
+		return state == "" || state[0] == 'Z'
 	})
 }
 

@@ -53,7 +53,7 @@ func TestTourOfEveryView(t *testing.T) {
 				{"grouped", []string{"n", "b"}, []string{"▾ lab1 +4 running", "▾ lab2"}},
 				{"why", []string{"b", "b", "e"}, []string{`to blame +rank 2 · lab1 · data.py:41`, "No rank has taken a step", `time.sleep\(retry_after\)`}},
 				{"stacks", []string{"s"}, []string{"stacks of all ranks · read", "ranks 0-1,3-7"}},
-				{"details", []string{"1", "Enter"}, []string{"rank 2 on lab1", "--note 'two words'", "hang [34]m..s left", "1 killed · on lab1 · after 2m23s · rank 5 failed", "└ pt_data_worker"}},
+				{"details", []string{"1", "Enter"}, []string{"rank 2 on lab1", "--note 'two words'", "hang ..m..s left", "1 killed · on lab1 · after 2m23s · rank 5 failed", "└ pt_data_worker"}},
 				{"log", []string{"L", "g"}, []string{`^ *\[0-7\] UserWarning: TF32 is off`, `^ +\[3\] loaded shard 3`}},
 				{"plots", []string{"4"}, []string{"─ loss ─", "step 1 +620", "┊", "[⠁-⣿]{4}"}},
 				{"steptime", []string{"Right"}, []string{"^─ step time in seconds", `0\.4\d+ ┤`}},

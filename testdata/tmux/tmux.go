@@ -3,7 +3,6 @@
 package tmux
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,7 +32,8 @@ func Start(width, height int, env ...string) (*Terminal, error) {
 		_, err = t.Await(func(screen string) bool { return strings.HasPrefix(screen, "$") })
 	}
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
+		t.Close()
+		return nil, err
 	}
 	return t, nil
 }
