@@ -31,3 +31,16 @@ func FuzzConsoleFilter(f *testing.F) {
 		require.Equal(t, whole, string(split.clean(data[:cut]))+string(split.clean(data[cut:])))
 	})
 }
+
+func FuzzLineEditor(f *testing.F) {
+	f.Add([]byte("gone\x15hé\x7fi\rhalf\x03\x1b[A\n"), 7)
+	f.Fuzz(func(t *testing.T, keys []byte, cut int) {
+		cut = min(max(cut, 0), len(keys))
+		_, whole := (&lineEditor{}).feed(keys)
+		require.Regexp(t, `^([^\x00-\x1f\x7f]*\n|\x03)*$`, string(whole), "only whole lines and Ctrl-C are sent")
+		split := &lineEditor{}
+		_, before := split.feed(keys[:cut])
+		_, after := split.feed(keys[cut:])
+		require.Equal(t, string(whole), string(before)+string(after))
+	})
+}

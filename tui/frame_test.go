@@ -245,3 +245,15 @@ func TestEndlessTimeLeftIsNotZero(t *testing.T) {
 	run.Workers[0].SecondsLeft = 1e18
 	require.Contains(t, screenAfter(offline(run, 80, 24)), ">99d left")
 }
+
+func FuzzFilter(f *testing.F) {
+	f.Add("0-3,7 LAB2", "4-")
+	run := digestOf(trainingRun("resnet", 12))
+	f.Fuzz(func(t *testing.T, first, second string) {
+		a, b, both := run.matcher(first), run.matcher(second), run.matcher(first+" "+second)
+		for i := range run.Workers {
+			w := &run.Workers[i]
+			require.Equal(t, a(w) && b(w), both(w))
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package screentext
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 	"unicode"
@@ -27,5 +28,16 @@ func FuzzBare(f *testing.F) {
 		bare := Bare(line)
 		require.True(t, utf8.ValidString(bare))
 		require.False(t, strings.ContainsFunc(bare, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }))
+	})
+}
+
+func FuzzColouredCurrent(f *testing.F) {
+	f.Add("10%\r\x1b[31mab\x1b[2J\r")
+	f.Add("é\b\b\x1b[Kx\x1b]0;\b")
+	safe := regexp.MustCompile(`^(\x1b\[[0-9;:]*m|[\t -~\x{a0}-\x{10ffff}])*$`)
+	f.Fuzz(func(t *testing.T, line string) {
+		current := Current(line)
+		require.NotContains(t, current, "\r")
+		require.Regexp(t, safe, Coloured(current))
 	})
 }
