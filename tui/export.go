@@ -87,7 +87,9 @@ func page(ctx context.Context, store logs.Store, filter scrollback.Filter) error
 				return err
 			})
 		}()
-		err = pager.Wait()
+		if err = pager.Wait(); pager.ProcessState != nil && pager.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGINT {
+			return nil // left with Ctrl-C
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("the pager %q failed (%w); set PAGER to another", command, err)

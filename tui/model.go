@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"sync/atomic"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -20,10 +19,10 @@ type model struct {
 	send     func(tea.Msg)
 	start    tea.Cmd
 	failure  error
-	lent     atomic.Bool // another program has the terminal, and its Ctrl-C
 
 	width, height int
 	now           time.Time
+	takenBack     time.Time // when a guest last gave the terminal back
 
 	view   viewID
 	trail  []viewID // where Esc leads, nearest last

@@ -178,3 +178,15 @@ func TestPagerGetsItsKeysAndLeavesNothingBehind(t *testing.T) {
 	require.Equal(t, first+first, s.h.Read("pager.files"))
 	s.received()
 }
+
+func TestCtrlCInThePagerIsOnlyThePagers(t *testing.T) {
+	t.Parallel()
+	s := stage(t, 1)
+	u := s.attach(80, 24, "PAGER="+s.h.Script("pager", `echo . >>"$0.count"; wc -l <"$0.count" >"$0.number"; exec cat "$0.number" /dev/tty`))
+	for n := range 10 {
+		u.press("o")
+		u.sees(`^(\^C)?` + number(n+1) + `$`)
+		u.press("C-c")
+		require.NotRegexp(t, "goes on|failed", u.sees("RANK|goes on"))
+	}
+}

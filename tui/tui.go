@@ -25,7 +25,12 @@ type Options struct {
 	Again func(runs.Folder) error
 }
 
-const hangupPoll = time.Second
+const (
+	hangupPoll = time.Second
+	// guestsInterrupt is how long after a guest has left a SIGINT still counts as
+	// its Ctrl-C. A pager can die of one before this process has seen it.
+	guestsInterrupt = 3 * time.Second
+)
 
 // Show shows a run until the user leaves, and returns its latest snapshot,
 // which is nil if none came.
@@ -86,10 +91,10 @@ func (m *model) watchTerminal(signals <-chan os.Signal, leave func()) {
 			return
 		case <-poll.C:
 		case s := <-signals:
-			if s == os.Interrupt && !m.lent.Load() {
-				return
-			}
 			go m.send(change(func(m *model) tea.Cmd { // it waits for as long as the terminal is lent
+				if s == os.Interrupt && m.now.Sub(m.takenBack) > guestsInterrupt {
+					leave()
+				}
 				m.refresh()
 				return nil
 			}))
@@ -110,11 +115,10 @@ func lendTerminal(guest func() error) tea.Cmd {
 	lend := change(func(m *model) tea.Cmd {
 		m.keyboard.Lock()
 		defer m.keyboard.Unlock()
-		m.lent.Store(true)
-		defer m.lent.Store(false)
 		m.screen.release()
 		err := errors.Join(guest(), m.screen.take())
 		m.now = time.Now()
+		m.takenBack = m.now
 		if m.refresh(); err != nil {
 			m.complain(err.Error())
 		}
