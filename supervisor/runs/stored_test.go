@@ -104,8 +104,9 @@ func TestASupervisorThatIsSlowToExitIsWaitedFor(t *testing.T) {
 			defer held.Close()
 			defer time.AfterFunc(2*time.Second, func() { held.Close() }).Stop()
 			next, err := folder.Lock()
-			defer next.Close()
-			require.Equal(t, want, err)
+			if require.Equal(t, want, err); err == nil {
+				next.Close()
+			}
 		})
 	}
 }
