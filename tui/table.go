@@ -19,7 +19,7 @@ type table struct {
 	listed int // rows that are workers
 
 	top, page int
-	sortable  []string // the titles that the last frame had room for
+	sortable  []string // the ids of the columns that the last frame had room for
 }
 
 func (t *table) arrange(m *model) {
