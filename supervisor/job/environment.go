@@ -151,7 +151,9 @@ func isSystemFolder(dir string) bool {
 func IsScript(command []string) bool {
 	first := command[0]
 	if IsShell(command) {
-		first, _, _ = strings.Cut(command[2], " ")
+		if first, _, _ = strings.Cut(command[2], " "); strings.Contains(first, "=") {
+			return false // as in CONFIG=base.py ./train.sh
+		}
 	}
 	return strings.HasSuffix(first, ".py") || first == Python
 }

@@ -16,7 +16,11 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const maxFileBytes = 1 << 20
+const (
+	maxFileBytes = 1 << 20
+	// maxFaults is how many are reported. Finding the line of each takes a pass over the file.
+	maxFaults = 20
+)
 
 // ReadFile applies a job file to the flags that were declared with Spec.Flags
 // and parsed. What the command line has set stays.
@@ -112,6 +116,9 @@ func (r *fileReader) roles(key string, value any) (roles []RoleSpec) {
 func (r *fileReader) apply(table map[string]any, flags *pflag.FlagSet, after int) (command []string) {
 	seen := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(table)) {
+		if len(r.faults) >= maxFaults {
+			break
+		}
 		name, value := canonical(key), table[key]
 		flag := flags.Lookup(name)
 		if len(key) == 1 {
@@ -204,7 +211,7 @@ func set(flag *pflag.Flag, value any) error {
 	case flag.Changed:
 		return nil
 	case !isList:
-		if _, several := value.([]any); several && flag.Name == "master" {
+		if _, several := value.([]any); several && slices.Contains([]string{"master", "via", string(StopWorker)}, flag.Name) {
 			words = []string{QuoteAll(words)}
 		}
 		words = []string{strings.Join(words, ",")}

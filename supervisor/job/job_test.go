@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"ranktop/supervisor/runs"
+	"ranktop/testdata/need"
 )
 
 func read(file string, args ...string) (Spec, error) {
@@ -98,13 +100,18 @@ func TestBadInputNamesTheWayOut(t *testing.T) {
 		"[role]\nname = 'a'":                     "[[role]]",
 		"[[role]]\nn = 1\n[[role]]\nn = 'x'":     "job.toml:4: n:",
 		"command = 'x'\n[[role]]\nname = '../a'": "lower-case letters",
-		"command = 'x'\n[[role]]\nname = 'master'\nn = 2":   "only one",
-		"command = 'x'\nenv = ['NOT_SET_ANYWHERE']":         "it is not set here",
-		"command = 'x'\nname = '../up'":                     "cannot name a run",
-		"command = 'x'\nn = 5\nhosts = 'a:2,b:2'":           "4 slots",
-		"command = 'x'\nready = 'joined'\nframework='none'": "no tracker to join",
-		"[env]\nA = 1\nmax_restarts = 2":                    "max_restarts stands within this table",
-		"n = 2":                                             "there is no command",
+		"command = 'x'\n[[role]]\nname = 'master'\nn = 2":          "only one",
+		"command = 'x'\nenv = ['NOT_SET_ANYWHERE']":                "it is not set here",
+		"command = 'x'\nname = '../up'":                            "cannot name a run",
+		"command = 'x'\nn = 5\nhosts = 'a:2,b:2'":                  "4 slots",
+		"command = 'x'\nready = 'joined'\nframework='none'":        "no tracker to join",
+		"[env]\nA = 1\nmax_restarts = 2":                           "max_restarts stands within this table",
+		"memory = '1,5G'":                                          "without a comma",
+		"command = 'x'\n[[role]]\nname = 'Größe'":                  `role "Größe": give it a name`,
+		"command = 'x'\n[[role]]\nname = 'worker'\nservice = true": "needs a role to wait for",
+		"command = 'x'\n[[role]]\nname = 'server'\njoins = true":   "leave joins out",
+		strings.Repeat("[[role]]\n", maxRoles+1):                   "more than the limit of 256",
+		"n = 2":                                                    "there is no command",
 	} {
 		spec, err := read(file)
 		if err == nil {
@@ -112,6 +119,33 @@ func TestBadInputNamesTheWayOut(t *testing.T) {
 		}
 		require.ErrorContains(t, err, want, file)
 	}
+}
+
+func TestTheFaultsOfAFileAreCutShort(t *testing.T) {
+	var file strings.Builder
+	for i := range 500 {
+		fmt.Fprintf(&file, "key%d = 1\n", i)
+	}
+	_, err := read(file.String())
+	require.Equal(t, maxFaults, strings.Count(fmt.Sprint(err), "unknown key"))
+}
+
+func TestACommandLineMayBeAListOfWords(t *testing.T) {
+	spec, err := read("master = ['fit', 'a b']\nvia = ['kubectl', 'exec', '{host}']\nstop_command = ['quit', '{port}', '{a,b}']")
+	require.NoError(t, err)
+	require.Equal(t, []string{"fit 'a b'", "kubectl exec {host}", "quit {port} '{a,b}'"}, []string{spec.Master, spec.Via, spec.StopCommand})
+}
+
+func TestQuotedTextStaysOneWordInBash(t *testing.T) {
+	words := []string{"{a,b}", "x{1..3}", "{rank}", "a,b", "", "it's", "$HOME", "*", "~"}
+	out, err := exec.Command(need.Program(t, "bash"), "-c", `printf '%s\n' `+QuoteAll(words)).Output()
+	require.NoError(t, err)
+	require.Equal(t, strings.Join(words, "\n")+"\n", string(out))
+}
+
+func TestAVariableThatNamesAPythonFileIsNoScript(t *testing.T) {
+	require.False(t, IsScript(ShellCommand("CONFIG=base.py ./train.sh")))
+	require.True(t, IsScript(ShellCommand("train.py --lr=1 >out")))
 }
 
 func TestDefaults(t *testing.T) {
@@ -141,6 +175,17 @@ func TestPlacement(t *testing.T) {
 	require.Equal(t, "0@c.0, 1@c.1, 2@b.0, server 0@c.0, server 1@b.0, scheduler@c.0", text)
 	_, err := p.Place([]int{2}, seats)
 	require.ErrorContains(t, err, "have 2 slots, and 3 are needed")
+}
+
+func TestAHostWithoutACountHasOneSlotBesideHostsWithOne(t *testing.T) {
+	p := plan(t, "", "-H", "a:2,b,c:2", "-n", "3", "x")
+	seats, _ := seating(t, p, p.AllMachines(), nil)
+	_, text := seating(t, p, []int{1, 2}, seats)
+	require.Equal(t, "0@c.0, 1@c.1, 2@b.0", text)
+
+	p = plan(t, "", "-H", "a:2,b,c:2", "-n", "2:5", "x")
+	_, text = seating(t, p, []int{0, 1}, nil)
+	require.Equal(t, "0@a.0, 1@a.1, 2@b.0", text)
 }
 
 func TestAStoredJobHasNoSecretAndRunsAgain(t *testing.T) {
@@ -189,10 +234,18 @@ func TestARunStartsAgainOnItsOwnGPUs(t *testing.T) {
 
 func FuzzFile(f *testing.F) {
 	f.Add(sample)
+	f.Add("command = 'x'\nhosts = 'a:2,b'\n[[role]]\nname = 'worker'\nservice = false\n[[role]]\nname = 'master'\njoins = true")
 	f.Add("chaos = {kill = 0.1, seed = 2}\nstraggler = '1sx2'\ntracker_port = '1-2'\nmaster = ['a b', 'c']")
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := read(text); err != nil {
+		spec, err := read(text)
+		if err != nil {
 			require.Contains(t, err.Error(), "job.toml")
+			return
+		}
+		spec.Hostfile, spec.Files = "", nil // which could be any file
+		if p, err := Resolve(spec, "/data"); err == nil {
+			_, err = p.Place(p.AllMachines(), nil)
+			require.NoError(t, err)
 		}
 	})
 }

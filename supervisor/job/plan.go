@@ -3,16 +3,13 @@ package job
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"ranktop/procs/wire"
-	"ranktop/ssh/hostlist"
 	"ranktop/supervisor/framework"
 	"ranktop/supervisor/runs"
 	"ranktop/supervisor/secrets"
@@ -41,15 +38,6 @@ type Plan struct {
 	Notes []string
 }
 
-// Machine is a host of the plan.
-type Machine struct {
-	hostlist.Host
-	// Local machines need no login.
-	Local bool
-	// Seats is how many workers it may be given.
-	Seats int
-}
-
 // Unlimited is a budget of restarts that never runs out.
 const Unlimited = 1 << 30
 
@@ -68,7 +56,7 @@ func Resolve(spec Spec, dir string) (*Plan, error) {
 	if p.Framework == framework.Auto && p.Servers > 0 {
 		p.Framework = framework.ParameterServer
 	}
-	for _, step := range []func() error{p.readHosts, p.castRoles, p.checkPreload, p.countSeats, p.checkFiles, p.readEnvironment} {
+	for _, step := range []func() error{p.listMachines, p.castRoles, p.checkPreload, p.countSeats, p.checkFiles, p.readEnvironment} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -152,84 +140,3 @@ func (p *Plan) AgentID(machine int) string { return AgentID(p.ID, machine) }
 
 // AgentID names the agent of a machine of the plan with this ID.
 func AgentID(id string, machine int) string { return fmt.Sprintf("%s-%d", id, machine) }
-
-func (p *Plan) readHosts() error {
-	source := hostlist.Source{List: p.Hosts, Format: p.HostFormat, Include: p.Include, Exclude: p.Exclude}
-	if p.Hostfile != "" {
-		source.File = p.absolute(p.Hostfile)
-	}
-	list, err := hostlist.Read(source)
-	if err != nil {
-		return err
-	}
-	if p.Via != "" && len(list.Hosts) == 0 {
-		return errors.New("--via needs hosts; name them with -H or --hostfile")
-	}
-	here, _ := os.Hostname()
-	p.Notes, p.Slurm = list.Notes, list.Slurm && p.Via == ""
-	for _, host := range list.Hosts {
-		direct := p.Via == "" && !p.Slurm && host.User == "" && host.Port == 0
-		local := direct && (strings.EqualFold(host.Name, "localhost") || strings.EqualFold(host.Name, here))
-		p.Machines = append(p.Machines, Machine{Host: host, Local: local})
-	}
-	if len(p.Machines) == 0 {
-		p.Machines = []Machine{{Host: hostlist.Host{Name: cmp.Or(here, "localhost"), Slots: 1}, Local: true}}
-	}
-	if p.Slots < 0 || p.Slots > MaxWorkers {
-		return fmt.Errorf("--slots takes a number from 1 to %d", MaxWorkers)
-	}
-	for i := range p.Machines {
-		if m := &p.Machines[i]; p.Slots > 0 {
-			m.Slots, m.Counted, m.MaxSlots = p.Slots, true, 0
-		}
-	}
-	return nil
-}
-
-func (p *Plan) hostsAt(indexes []int) []hostlist.Host {
-	hosts := make([]hostlist.Host, len(indexes))
-	for i, index := range indexes {
-		hosts[i] = p.Machines[index].Host
-	}
-	return hosts
-}
-
-// AllMachines lists the indexes of Machines.
-func (p *Plan) AllMachines() []int {
-	all := make([]int, len(p.Machines))
-	for i := range all {
-		all[i] = i
-	}
-	return all
-}
-
-// countSeats sizes the first role, and gives each machine its slots or its share if that is more.
-func (p *Plan) countSeats() error {
-	hosts, first := p.hostsAt(p.AllMachines()), &p.Cast[0]
-	slots, unlimited := hostlist.Capacity(hosts, p.Oversubscribe)
-	others := p.seated() - first.Count
-	switch {
-	case first.Count == 0:
-		first.Count = max(1, slots-others)
-		first.Min = first.Count
-	case first.Min < first.Count && !unlimited:
-		first.Count = max(first.Min, min(first.Count, slots-others))
-	}
-	if total := p.Roster().Total(); total > MaxWorkers {
-		return fmt.Errorf("%d workers are more than the limit of %d", total, MaxWorkers)
-	}
-	placed, err := hostlist.Place(hosts, p.seated(), p.Oversubscribe)
-	if err != nil {
-		return err
-	}
-	for _, machine := range placed {
-		p.Machines[machine].Seats++
-	}
-	for i := range p.Machines {
-		m := &p.Machines[i]
-		if m.Seats = max(m.Seats, m.Slots); !m.Counted {
-			m.Seats = max(m.Seats, p.Machines[0].Seats)
-		}
-	}
-	return nil
-}

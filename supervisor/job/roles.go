@@ -111,7 +111,13 @@ func (r RoleSpec) order() int {
 	return 1
 }
 
+// maxRoles is far above any job's, and keeps what is done for each pair of roles short.
+const maxRoles = 256
+
 func (p *Plan) castRoles() error {
+	if len(p.Roles) > maxRoles {
+		return fmt.Errorf("%d roles are more than the limit of %d; let one role have many workers, which {rank} tells apart", len(p.Roles), maxRoles)
+	}
 	if p.Servers < 0 || p.Servers > MaxWorkers {
 		return fmt.Errorf("--servers takes a number from 0 to %d", MaxWorkers)
 	}
@@ -136,7 +142,7 @@ func (p *Plan) castRoles() error {
 			role.Cores, role.Memory, role.GPUs = cmp.Or(role.Cores, p.Cores), cmp.Or(role.Memory, p.Memory), cmp.Or(role.GPUs, p.GPUs)
 		}
 		if err := p.check(role, i == 0); err != nil {
-			if len(specs) > 1 {
+			if len(specs) > 1 || len(p.Roles) > 0 {
 				err = fmt.Errorf("role %q: %w", role.Name, err)
 			}
 			return err
@@ -157,6 +163,10 @@ func (p *Plan) check(role Role, first bool) error {
 		return errors.New("there is no command to run; give one, as in `ranktop run -n 4 train.py`, or as command = […] in the job file")
 	case slices.ContainsFunc(role.Command, func(word string) bool { return strings.Contains(word, "\x00") }):
 		return errors.New("a command cannot hold a NUL character")
+	case role.Service && first:
+		return errors.New("the run needs a role to wait for; leave service out of this one, or add another")
+	case role.Service && role.Member && !role.Leads():
+		return errors.New("a service has no rank at the tracker; leave joins out")
 	case !first && role.Min != 0 && role.Min < role.Count:
 		return errors.New("only the first role can have a count of MIN:MAX")
 	case role.Count > 1 && (role.Leads() || role.Name == snapshot.SchedulerRole):

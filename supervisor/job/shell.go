@@ -33,7 +33,10 @@ func Quote(text string) string {
 	special := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("%+,-./:=@_{}", r)
 	}
-	if text != "" && !strings.ContainsFunc(text, special) {
+	// Placeholders stay bare, but bash, which may be sh, would expand {a,b} and {1..3}.
+	_, braced, _ := strings.Cut(text, "{")
+	expands := strings.Contains(braced, ",") || strings.Contains(braced, "..")
+	if text != "" && !expands && !strings.ContainsFunc(text, special) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

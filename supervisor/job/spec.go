@@ -55,6 +55,8 @@ type Spec struct {
 	KillTimeout    Timeout `json:"kill_timeout"`
 	StepTimeout    Timeout `json:"step_timeout"`
 	HangTimeout    Timeout `json:"hang_timeout"`
+
+	read *hostReading
 }
 
 // Resources are what each worker of a role may use. Zero is no limit.

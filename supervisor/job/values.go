@@ -165,6 +165,9 @@ type Size int64
 
 // Set implements pflag.Value. As schedulers do, it takes G and GB for GiB.
 func (s *Size) Set(text string) error {
+	if strings.Contains(text, ",") { // humanize would take 1,5G for 15G
+		return errors.New("write a size without a comma, such as 1.5G or 1500M")
+	}
 	unit := strings.TrimRight(strings.ToLower(text), "ib")
 	bytes, err := humanize.ParseBytes(unit + "ib")
 	if err != nil {

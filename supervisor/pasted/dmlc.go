@@ -157,7 +157,7 @@ func (d *DMLC) ssh(spec *job.Spec) error {
 }
 
 func (d *DMLC) slurm(spec *job.Spec) error {
-	list, err := readHosts(spec)
+	list, err := spec.ReadHosts(".")
 	if err != nil {
 		return err
 	}

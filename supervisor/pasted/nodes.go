@@ -42,7 +42,7 @@ func (t *Torchrun) place(spec *job.Spec) error {
 	if spec.Workers.Max > 0 {
 		return errors.New("-n belongs to `ranktop run`; give --nproc-per-node here")
 	}
-	list, err := readHosts(spec)
+	list, err := spec.ReadHosts(".")
 	if err != nil {
 		return err
 	}

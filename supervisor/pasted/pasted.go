@@ -103,22 +103,16 @@ func setDefault(spec *job.Spec, variable string) { spec.Env = slices.Insert(spec
 
 func namesHosts(spec *job.Spec) bool { return spec.Hosts != "" || spec.Hostfile != "" }
 
-func readHosts(spec *job.Spec) (hostlist.List, error) {
-	return hostlist.Read(hostlist.Source{
-		List: spec.Hosts, File: spec.Hostfile, Format: spec.HostFormat, Include: spec.Include, Exclude: spec.Exclude,
-	})
-}
-
 // stayHere keeps a job on this machine, inside a Slurm allocation too.
 func stayHere(spec *job.Spec, workers int) {
 	if os.Getenv("SLURM_JOB_NODELIST") != "" {
-		spec.Hosts = "localhost:" + strconv.Itoa(workers)
+		spec.Hosts = "localhost slots=" + strconv.Itoa(workers)
 	}
 }
 
 // keepTo narrows a job to some of the nodes of its allocation. The user's own filter stands.
 func keepTo(spec *job.Spec, nodes []hostlist.Host) {
-	if spec.Include != "" {
+	if spec.Include != "" || spec.Exclude != "" {
 		return
 	}
 	names := make([]string, len(nodes))

@@ -1,6 +1,7 @@
 package pasted
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -73,7 +74,8 @@ func cases[T any](t *testing.T, wanted map[string]T, check func(t *testing.T, p 
 }
 
 func TestPlacement(t *testing.T) {
-	cpus := strings.TrimSpace(strings.Repeat("here ", runtime.NumCPU()))
+	here := func(workers int) string { return strings.TrimSpace(strings.Repeat("here ", workers)) }
+	cpus := here(runtime.NumCPU())
 	cases(t, map[string]string{
 		"torchrun t.py": "here",
 		"torchrun --standalone --nnode 1 --nproc 2 t.py":                      "here here",
@@ -96,6 +98,9 @@ func TestPlacement(t *testing.T) {
 		allocation + "dmlc-submit --cluster local --num-workers 2 t":          "here here",
 		allocation + "dmlc-submit --cluster slurm --num-workers 4 t":          "n1 n1 n2 n3",
 		allocation + "dmlc-submit --cluster slurm -n 4 --slurm-worker-n 2 t":  "n1 n1 n2 n2",
+		allocation + "dmlc-submit --cluster slurm -n 2 --exclude n1 t":        "n2 n3",
+		batch + "torchrun --nproc-per-node 22 t.py":                           here(22),
+		batch + "torchrun --nproc-per-node 192 t.py":                          here(192),
 		"dmlc-submit --cluster ssh -H a,b --num-workers 2 --num-servers 2 t":  "a b a b a",
 		"DMLC_SUBMIT_CLUSTER=local dmlc-submit --num_workers=1 --queue=big t": "here",
 	}, func(t *testing.T, p *job.Plan, _, want string) {
@@ -108,6 +113,17 @@ func TestPlacement(t *testing.T) {
 		}
 		assert.Equal(t, want, strings.Join(hosts, " "))
 	})
+}
+
+func TestAHostFileMayBeAPipe(t *testing.T) {
+	hosts, writer, err := os.Pipe()
+	require.NoError(t, err)
+	defer hosts.Close()
+	_, err = writer.WriteString("a\nb\n")
+	require.NoError(t, errors.Join(err, writer.Close()))
+	p, _, err := plan(t, fmt.Sprintf("torchrun --hostfile /dev/fd/%d t.py", hosts.Fd()))
+	require.NoError(t, err)
+	assert.Len(t, p.Machines, 2)
 }
 
 func TestCommands(t *testing.T) {
