@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"ranktop/procs/inspect/gpu"
 	"ranktop/procs/wire"
 	"ranktop/supervisor/job"
 )
@@ -45,6 +46,29 @@ func TestPlaceholdersAndInterpreters(t *testing.T) {
 		start := l.Count(func(int) bool { return false }).Start(0, []wire.Ref{{ID: 1, Attempt: 3}})
 		assert.EqualValues(t, c.want, start.Workers[0].Args)
 	}
+}
+
+func FuzzFill(f *testing.F) {
+	f.Add(`{"a": {rank}} ${rank} {{port}} {host`)
+	f.Fuzz(func(t *testing.T, word string) {
+		c := &Census{Layout: &Layout{Sites: map[int]*Site{0: {}}}}
+		filled := false
+		got := c.fill(word, &Post{}, wire.Ref{}, func(value string) string {
+			filled = true
+			return value
+		})
+		require.True(t, filled || got == word, "a word without a placeholder stays as typed")
+	})
+}
+
+func TestACountOfGPUsKeepsOffAnotherRolesList(t *testing.T) {
+	l := layOut(t, func(s *job.Spec) {
+		s.Command, s.GPUs = []string{"t"}, "1"
+		s.Roles = []job.RoleSpec{{Name: "server", Resources: job.Resources{GPUs: "0,"}}}
+	}, Site{Welcome: wire.Welcome{GPUs: []gpu.Device{{Index: 0}, {Index: 1}}}})
+	_, err := l.Allot(0, []*Post{&l.Posts[0], &l.Posts[1]})
+	require.NoError(t, err)
+	assert.Equal(t, [][]int{{1}, {0}}, [][]int{l.Posts[0].GPUs, l.Posts[1].GPUs})
 }
 
 // allot returns the cores of workers that each want so many.

@@ -93,8 +93,17 @@ func (l *Layout) allotGPUs(machine int, posts []*Post) (notes []string, err erro
 			bySpec[role.GPUs] = append(bySpec[role.GPUs], post)
 		}
 	}
-	inUse := map[int]bool{}
+	// So lists, which have no choice, come first.
+	var lists, others []string
 	for _, text := range slices.Backward(slices.Sorted(maps.Keys(bySpec))) {
+		if spec, _ := gpu.ParseSpec(text); len(spec.Devices) > 0 {
+			lists = append(lists, text)
+		} else {
+			others = append(others, text)
+		}
+	}
+	inUse := map[int]bool{}
+	for _, text := range append(lists, others...) {
 		spec, _ := gpu.ParseSpec(text) // the plan has checked it
 		excluded := host.ExcludedGPUs
 		if spec.PerWorker > 0 {
