@@ -41,8 +41,9 @@ var (
 		return regexp.MustCompile(`\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-|AKIA|eyJ)[A-Za-z0-9_.-]{16,}`)
 	})
 	urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^/\s:@]*:)([^/\s@]+)@`) })
-	assignment  = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(--[\w.-]+)( +)([^\s-]\S*)|([\w.-]+)(["']?(?:=|: ) *["']?(?:Bearer )?)([^\s"'&]+)`)
+	// label matches up to the value of "--name value", "name=value" or "name: value".
+	label = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(--[\w.-]+) +["']?|([\w.-]+)["']?(?:=|: ) *["']?(?:Bearer )?`)
 	})
 )
 
@@ -69,14 +70,43 @@ func maskText(text string, found func(string)) string {
 	if !strings.ContainsAny(text, "=: ") {
 		return text
 	}
-	return assignment().ReplaceAllStringFunc(text, func(match string) string {
-		part := assignment().FindStringSubmatch(match)
-		name, link, value := part[1]+part[4], part[2]+part[5], part[3]+part[6]
-		if Named(name) {
-			return name + link + mask(strings.Trim(value, `"';`))
+	var masked strings.Builder
+	for {
+		at := label().FindStringSubmatchIndex(text)
+		if at == nil {
+			return masked.String() + text
 		}
-		return name + link + maskText(value, found) // as in --env=HF_TOKEN=…
-	})
+		isFlag := at[2] >= 0
+		name, head, rest := text[max(at[2], at[4]):max(at[3], at[5])], text[:at[1]], text[at[1]:]
+		masked.WriteString(head)
+		// The value of any other name is searched in turn, as in --env=HF_TOKEN=….
+		if text = rest; Named(name) {
+			if value := valueAfter(head, rest, isFlag); value != "" {
+				masked.WriteString(mask(value))
+				text = rest[len(value):]
+			}
+		}
+	}
+}
+
+// valueAfter returns the value with which rest starts. One in quotes may hold spaces.
+func valueAfter(head, rest string, isFlag bool) string {
+	last := head[len(head)-1:]
+	if last == `"` || last == "'" {
+		if end := strings.IndexAny(rest, last+"\n"); end >= 0 && rest[end] != '\n' {
+			return rest[:end]
+		}
+	} else if isFlag && strings.HasPrefix(rest, "-") {
+		return ""
+	}
+	ends := " \t\r\n\f"
+	if !isFlag {
+		ends += `"'&`
+	}
+	if end := strings.IndexAny(rest, ends); end >= 0 {
+		rest = rest[:end]
+	}
+	return strings.TrimRight(rest, `"';`)
 }
 
 // Command masks the secrets in a command's words.

@@ -29,9 +29,13 @@ func Find(variables []string, commands ...[]string) Values {
 	for _, command := range commands {
 		maskCommand(command, values.add)
 	}
-	values = slices.DeleteFunc(values, func(value string) bool { return len(value) < minValueBytes })
-	slices.SortFunc(values, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
-	return slices.Compact(values)
+	return slices.DeleteFunc(values, func(value string) bool { return len(value) < minValueBytes }).longestFirst()
+}
+
+// longestFirst drops repeats, and orders the values so that Hide masks one before any that is part of it.
+func (v Values) longestFirst() Values {
+	slices.SortFunc(v, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })
+	return slices.Compact(v)
 }
 
 func (v *Values) add(value string) { *v = append(*v, value) }
@@ -79,7 +83,7 @@ func (f Fingerprints) sum(text string) uint32 {
 
 // Hide masks the fingerprinted values in a text.
 func (f Fingerprints) Hide(text string) string {
-	var found []string
+	var found Values
 	for size, sums := range f.Sums {
 		for start := 0; size > 0 && start+size <= len(text); start++ {
 			if candidate := text[start : start+size]; slices.Contains(sums, f.sum(candidate)) {
@@ -87,6 +91,5 @@ func (f Fingerprints) Hide(text string) string {
 			}
 		}
 	}
-	slices.SortFunc(found, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	return Values(found).Hide(text)
+	return found.longestFirst().Hide(text)
 }
