@@ -98,7 +98,7 @@ func parseMarked(fields string) line {
 	var total int64
 	for field := range strings.FieldsSeq(fields) {
 		name, text, _ := strings.Cut(field, "=")
-		count, isCount := parseCount(text)
+		count, isCount := parseCount(strings.TrimSuffix(text, ".0")) // as Python prints n / 2
 		switch value, err := strconv.ParseFloat(text, 64); {
 		case name == "step" && isCount:
 			l.offer(marked, count, 0)
@@ -106,12 +106,18 @@ func parseMarked(fields string) line {
 			total = count
 		case name == "rows" && isCount:
 			l.rows = &count
-		case err == nil && name != "" && len(name) <= maxNameBytes:
+		case err == nil && isMetricName(name):
 			l.metrics = append(l.metrics, metric{name, value})
 		}
 	}
 	l.total = total
 	return l
+}
+
+// isMetricName keeps names short, and fit for a screen and for JSON.
+func isMetricName(name string) bool {
+	unfit := func(r rune) bool { return r == unicode.ReplacementChar || !unicode.IsPrint(r) }
+	return name != "" && len(name) <= maxNameBytes && !strings.ContainsFunc(name, unfit)
 }
 
 // readRound takes the round off a line of XGBoost or LightGBM ("[12]\t…") or CatBoost ("12:\t…").
@@ -212,9 +218,13 @@ func hasUnit(after string) bool {
 	return after != "" && (after[0] == ':' || after[0]|0x20 >= 'a' && after[0]|0x20 <= 'z')
 }
 
+// parseCount returns 0 for what is no count.
 func parseCount(text string) (int64, bool) {
 	n, err := strconv.ParseInt(text, 10, 64)
-	return n, err == nil && n >= 0 && n < maxStep
+	if err != nil || n < 0 || n >= maxStep {
+		return 0, false
+	}
+	return n, true
 }
 
 // totalAfter reads the "/100" or " of 100" after a step.
@@ -224,7 +234,7 @@ func totalAfter(text string) int64 {
 		if rest, found := strings.CutPrefix(text, link); found {
 			number, _, _ := nextNumber(rest)
 			total, _ := parseCount(number)
-			return max(total, 0)
+			return total
 		}
 	}
 	return 0

@@ -39,6 +39,8 @@ func TestLines(t *testing.T) {
 		"Epoch 1:  12%|█▏ | 12/100 [00:01<00:09,  9.1it/s, loss=0.31]":  "12/100 [loss:0.31]",
 		"train:  50%|█▏ | 5/10 [00:01<00:01,  9.1it/s]":                 "5/10 []",
 		"Epoch: [3][  10/5005]\tLoss 6.9e+00":                           "10/5005 [Loss:6.9]",
+		"@ranktop step=12.0 total=50.0 a\b\b=1 \xff=2":                  "12/50 []",
+		"step 3/99999999999999999999":                                   "3/- []",
 		"best_loss=inf":                                                 "-/- []",
 		"12it [00:01,  9.10it/s]":                                       "12/- []",
 		"[4]\ttrain-logloss:0.56766\teval-auc:0.7":                      "4/- [eval-auc:0.7 train-logloss:0.56766]",
