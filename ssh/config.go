@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -16,16 +15,21 @@ import (
 type configSketch struct {
 	// keywords are those that appear anywhere, in lower case.
 	keywords map[string]bool
-	// redirected are the Host patterns that may lead a name to another sshd.
-	redirected []string
+	// aliases and patterns are the words after Host that may lead a name to
+	// another sshd, in lower case. A cluster may have an alias for each host.
+	aliases, patterns map[string]bool
 
 	home  string
 	files map[string]bool
 }
 
+func newSketch(home string) *configSketch {
+	return &configSketch{keywords: map[string]bool{}, aliases: map[string]bool{}, patterns: map[string]bool{}, home: home, files: map[string]bool{}}
+}
+
 func sketchConfig() *configSketch {
 	home, _ := os.UserHomeDir()
-	c := &configSketch{keywords: map[string]bool{}, home: home, files: map[string]bool{}}
+	c := newSketch(home)
 	c.include("config", filepath.Join(home, ".ssh"), []string{"*"})
 	c.include("ssh_config", "/etc/ssh", []string{"*"})
 	return c
@@ -63,7 +67,7 @@ func (c *configSketch) read(text, folder string, hosts []string) {
 		case "match":
 			hosts = []string{"*"}
 		case "hostname", "proxyjump", "proxycommand":
-			c.redirected = append(c.redirected, hosts...)
+			c.redirect(hosts)
 		case "include":
 			for _, glob := range words[1:] {
 				c.include(glob, folder, hosts)
@@ -72,11 +76,24 @@ func (c *configSketch) read(text, folder string, hosts []string) {
 	}
 }
 
+func (c *configSketch) redirect(hosts []string) {
+	for _, host := range hosts {
+		if host = strings.ToLower(host); strings.ContainsAny(host, "*?") {
+			c.patterns[host] = true
+		} else {
+			c.aliases[host] = true
+		}
+	}
+}
+
 func (c *configSketch) mayRedirect(name string) bool {
-	return slices.ContainsFunc(c.redirected, func(pattern string) bool {
-		matches, _ := filepath.Match(strings.ToLower(pattern), strings.ToLower(name))
-		return matches
-	})
+	name = strings.ToLower(name)
+	for pattern := range c.patterns {
+		if matches, _ := filepath.Match(pattern, name); matches {
+			return true
+		}
+	}
+	return c.aliases[name]
 }
 
 // firstServer names the sshd that a login to t meets first.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -66,10 +67,21 @@ func TestPasswords(t *testing.T) {
 		d.echoAll("ada", "lab2", "lab3", "lab4")
 		assert.Contains(t, p.asked[2].Text, "Enter alone sends the password of lab1")
 
-		// Without that consent, each host is asked about. The timeout waits for the person.
-		p, d = answering(t, secret, secret)
-		p.thinks, d.options.Timeout = 3*time.Second, 2500*time.Millisecond
+		// Without that consent, each host is asked about.
+		_, d = answering(t, secret, secret)
 		d.echoAll("ada", "lab1", "lab2")
+	})
+}
+
+func TestTheTimeoutWaitsForThePerson(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, d := answering(t, "secret")
+		p.thinks = 2 * d.options.Timeout
+		l := &login{dialer: d.Dialer, target: lab1, deadline: time.NewTimer(d.options.Timeout)}
+		started := time.Now()
+		_, err := l.listenForQuestions(t.Context(), nil).answer(t.Context(), question{Text: "Password:"})
+		require.NoError(t, err)
+		require.Equal(t, p.thinks+d.options.Timeout, (<-l.deadline.C).Sub(started))
 	})
 }
 

@@ -20,9 +20,11 @@ const (
 	loginsInAll     = 128
 	// uploadsAtOnce is small so that most hosts with a shared home find the binary there.
 	uploadsAtOnce = 4
+	// patience is how long a silent login keeps others waiting. By then it is most
+	// likely past the jump host and stuck on a dead host.
+	patience = 5 * time.Second
 	// A connection that is dropped before the server's greeting is made again,
-	// after a pause that doubles from firstBackoff.
-	maxDrops     = 6
+	// after pauses that double from firstBackoff and stay within patience in all.
 	firstBackoff = 40 * time.Millisecond
 )
 
@@ -65,6 +67,7 @@ type Dialer struct {
 	config   func() *configSketch
 	jobGPUs  func() map[string]int
 	answers  answers
+	patience time.Duration
 
 	closed context.Context
 	close  context.CancelFunc
@@ -93,7 +96,7 @@ func NewDialer(options Options) *Dialer {
 	d := &Dialer{
 		options: options, binaries: newBinaries(runningBinary()), config: sync.OnceValue(sketchConfig),
 		logins: make(gate, loginsInAll), dropped: make(gate, loginsPerServer),
-		uploads: make(gate, uploadsAtOnce), person: make(gate, 1),
+		uploads: make(gate, uploadsAtOnce), person: make(gate, 1), patience: patience,
 		servers: map[string]gate{}, history: map[Target]history{},
 	}
 	d.jobGPUs = sync.OnceValue(d.askJobGPUs)
@@ -146,29 +149,31 @@ func (d *Dialer) dial(ctx context.Context, t Target, past history, args []string
 		return nil, &Error{Kind: BadSetup, problem: err.Error()}
 	}
 	d.options.Progress(t, "connecting")
-	l := &login{dialer: d, target: t, via: via, args: args}
+	l := &login{dialer: d, target: t, via: via, args: args, permits: permits{patience: d.patience}}
 	defer l.permits.release()
-	server := d.serverGate(ctx, t)
+	server, err := d.serverGate(ctx, t)
+	if err != nil {
+		return nil, err
+	}
 	if err := l.permits.acquire(ctx, server, d.logins); err != nil {
 		return nil, err
 	}
-	for drops := 0; ; {
+	for backoff := firstBackoff; ; {
 		stream, err := l.try(ctx)
 		if errors.Is(err, errStaleQuestion) {
 			continue
 		}
-		if failure, failed := errors.AsType[*Error](err); !failed || failure.Kind != Dropped || l.bothered || drops == maxDrops {
+		if failure, failed := errors.AsType[*Error](err); !failed || failure.Kind != Dropped || l.bothered || 2*backoff > d.patience {
 			return stream, err
 		}
 		// The server has other clients, or more names than the ssh config shows.
 		l.permits.release()
-		backoff := firstBackoff << drops
-		drops++
 		select {
 		case <-time.After(backoff/2 + rand.N(backoff)):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
+		backoff *= 2
 		if err := l.permits.acquire(ctx, server, d.dropped, d.logins); err != nil {
 			return nil, err
 		}
@@ -176,9 +181,15 @@ func (d *Dialer) dial(ctx context.Context, t Target, past history, args []string
 }
 
 // serverGate returns the gate of the first sshd on the way to a target.
-func (d *Dialer) serverGate(ctx context.Context, t Target) gate {
+func (d *Dialer) serverGate(ctx context.Context, t Target) (gate, error) {
 	server := t.address()
 	if d.options.Via == "" && !d.options.Slurm && d.config().mayRedirect(t.Name) {
+		// Asking takes a process and its descriptors, as a login does.
+		var asking permits
+		if err := asking.acquire(ctx, d.logins); err != nil {
+			return nil, err
+		}
+		defer asking.release()
 		ctx, cancel := context.WithTimeout(ctx, d.options.Timeout)
 		defer cancel()
 		server = firstServer(ctx, t)
@@ -188,5 +199,5 @@ func (d *Dialer) serverGate(ctx context.Context, t Target) gate {
 	if d.servers[server] == nil {
 		d.servers[server] = make(gate, loginsPerServer)
 	}
-	return d.servers[server]
+	return d.servers[server], nil
 }

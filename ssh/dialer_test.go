@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ranktop/testdata/lab"
+	"ranktop/testdata/need"
 )
 
 func TestOneLoginCarriesTheUploadAndTheStream(t *testing.T) {
@@ -162,7 +163,7 @@ func TestAControlMasterIsUsedUnlessItHangs(t *testing.T) {
 		l.Exec("lab1", fmt.Sprint("kill -STOP ", strings.Trim(fmt.Sprint(l.Pids("lab1")), "[]"), " || true"))
 		d.options.Timeout = 300 * time.Millisecond
 		d.fails(lab1, TimedOut, true)
-		d.options.Timeout = time.Minute
+		d.options.Timeout = need.Patience
 		d.echo(lab1)
 		assert.Equal(t, 2, l.Logins("lab1"))
 	})

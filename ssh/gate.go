@@ -7,15 +7,13 @@ import (
 	"time"
 )
 
-// patience is how long a silent login keeps others waiting. By then it is most
-// likely past the jump host and stuck on a dead host.
-const patience = 5 * time.Second
-
 // A gate admits as many logins as its capacity.
 type gate chan struct{}
 
 // permits are the gates that one login is inside.
 type permits struct {
+	patience time.Duration
+
 	mu       sync.Mutex
 	held     []gate
 	expiry   *time.Timer
@@ -51,9 +49,9 @@ func (p *permits) renew() {
 	defer p.mu.Unlock()
 	p.expiring = true
 	if p.expiry == nil {
-		p.expiry = time.AfterFunc(patience, func() { p.leaveIf(func(gate) bool { return p.expiring }) })
+		p.expiry = time.AfterFunc(p.patience, func() { p.leaveIf(func(gate) bool { return p.expiring }) })
 	}
-	p.expiry.Reset(patience)
+	p.expiry.Reset(p.patience)
 }
 
 func (p *permits) leave(g gate) { p.leaveIf(func(held gate) bool { return held == g }) }

@@ -3,6 +3,7 @@ package ssh
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -51,7 +52,9 @@ func newDialer(t *testing.T, options Options) *testDialer {
 			d.uploads.Add(1)
 		}
 	}
+	options.Timeout = cmp.Or(options.Timeout, need.Patience)
 	d.Dialer = NewDialer(options)
+	d.patience = need.Patience // a slow login is no dead host
 	t.Cleanup(d.Close)
 	return d
 }

@@ -96,3 +96,13 @@ func lookUpIn(env []byte) func(string) string {
 		return value
 	}
 }
+
+func FuzzParseJobGPUs(f *testing.F) {
+	f.Add("Nodes=n[1- CPU_IDs=0 GRES=gpu:99999999999999999999(IDX:0)")
+	f.Fuzz(func(t *testing.T, details string) {
+		gpus := parseJobGPUs("  Nodes=known[1-2] CPU_IDs=0-5 Mem=600 GRES=gpu:a100:2(IDX:0-1),gpu:1(IDX:2)\n" + details)
+		if !strings.Contains(details, "known") {
+			require.Equal(t, []int{3, 3}, []int{gpus["known1"], gpus["known2"]})
+		}
+	})
+}
