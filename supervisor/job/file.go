@@ -45,16 +45,11 @@ func (s *Spec) readText(path string, text []byte, flags *pflag.FlagSet) error {
 		return fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
 	}
 	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	r := fileReader{path: path, lines: strings.Split(string(text), "\n")}
 	var table map[string]any
 	if err := toml.Unmarshal(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), &table); err != nil {
-		var syntax *toml.DecodeError
-		if errors.As(err, &syntax) {
-			line, _ := syntax.Position()
-			path = fmt.Sprintf("%s:%d", path, line)
-		}
-		return fmt.Errorf("%s: %s; write TOML, one setting a line, as in n = 4 or grace = \"30s\"", path, strings.TrimPrefix(err.Error(), "toml: "))
+		return r.syntaxError(err)
 	}
-	r := fileReader{path: path, lines: strings.Split(string(text), "\n")}
 	for key, value := range table {
 		if name := canonical(key); name == "role" || name == "roles" {
 			delete(table, key)
@@ -73,6 +68,19 @@ type fileReader struct {
 	path   string
 	lines  []string
 	faults []error
+}
+
+func (r *fileReader) syntaxError(err error) error {
+	where, advice := r.path, `write TOML, one setting a line, as in n = 4 or grace = "30s"`
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := syntax.Position()
+		where = fmt.Sprintf("%s:%d", r.path, line)
+		// These come with text from a web page, and look like the plain ones.
+		if strings.ContainsAny(r.lines[min(line, len(r.lines))-1], "\u00a0“”‘’") {
+			advice = "the line has a no-break space or curly quotes; type plain ones"
+		}
+	}
+	return fmt.Errorf("%s: %s; %s", where, strings.TrimPrefix(err.Error(), "toml: "), advice)
 }
 
 // lineOf finds the first line after the given one that sets a key or opens its table, or 0.

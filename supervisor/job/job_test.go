@@ -91,6 +91,8 @@ func TestBadInputNamesTheWayOut(t *testing.T) {
 		"\nmax_restart = 2":                      "job.toml:2: max_restart: unknown key; did you mean max_restarts?",
 		"grace = 30s":                            "job.toml:1:",
 		`grace = "soon"`:                         `job.toml:1: grace: "soon": write a time such as 90s`,
+		"\nn\u00a0= 2":                           "no-break space",
+		"grace = “30s”":                          "curly quotes",
 		"n = 0":                                  "write a number from 1",
 		"n = 2\nworkers = 3":                     "job.toml:2: workers: n says the same",
 		`framework = "torhc"`:                    "did you mean torch?",
