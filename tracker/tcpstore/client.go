@@ -3,6 +3,7 @@ package tcpstore
 import (
 	"bufio"
 	"encoding/binary"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 // replies; the end of a wait comes from another client's goroutine.
 type client struct {
 	socket net.Conn
+	in     io.Reader
 
 	// Guarded by Server.mu.
 	wait *wait
@@ -31,7 +33,7 @@ func (r *reply) number(n int64) { r.head = binary.LittleEndian.AppendUint64(r.he
 func (c *client) Read(p []byte) (int, error) {
 	// A client that has gone may have left requests behind, which still count.
 	c.flush()
-	return c.socket.Read(p)
+	return c.in.Read(p)
 }
 
 // wake answers the pending wait without blocking, even if the client has stopped reading.

@@ -42,7 +42,8 @@ func New(job roster.Job) *Server {
 // Serve answers a connection from which Head has been read, until it ends. It
 // returns an error if the client broke the protocol.
 func (s *Server) Serve(socket net.Conn) error {
-	c := &client{socket: socket, rank: roster.NoRank, out: bufio.NewWriter(socket)}
+	stream := direct(socket)
+	c := &client{socket: socket, in: stream, rank: roster.NoRank, out: bufio.NewWriter(stream)}
 	in := decoder{in: bufio.NewReader(io.MultiReader(strings.NewReader(Head), c)), budget: &s.budget}
 	defer in.release()
 	defer s.hangUp(c)
