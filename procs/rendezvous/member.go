@@ -54,7 +54,10 @@ func (h Host) join(ctx context.Context, conn net.Conn) (<-chan struct{}, error) 
 		Broken: func(error) { close(broken) },
 		Message: func(m wire.Message, reply func(wire.Message)) {
 			question, _ := m.(wire.Vouch)
-			go func() { reply(h.vouch(question)) }()
+			go func() {
+				answer, _ := h.vouch(question) // what cannot be looked up is not found
+				reply(answer)
+			}()
 		},
 		Silence: closeWhenDead(conn),
 	})

@@ -5,9 +5,7 @@
 package rendezvous
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -29,26 +27,6 @@ type Host struct {
 	Secret []byte
 	// Holder returns the tracker rank of the local worker that has the socket, or tracker.NoRank.
 	Holder func(inspect.Socket, tracker.Hint) int
-}
-
-// vouch says what this host knows of a connection.
-func (h Host) vouch(v wire.Vouch) wire.Vouched {
-	answer := wire.Vouched{Rank: tracker.NoRank}
-	socket, err := inspect.FindSocket(v.Client, v.Server)
-	if errors.Is(err, errors.ErrUnsupported) {
-		// The address is all there is to go by.
-		answer.Found = v.Client.Addr().IsLoopback() || slices.Contains(localAddresses(), v.Client.Addr())
-		answer.Ours = answer.Found
-	}
-	if err != nil {
-		return answer
-	}
-	// Root may be a worker's container, and could take the run anyway.
-	answer.Found, answer.UID, answer.Ours = true, socket.UID, socket.UID == os.Geteuid() || socket.UID == 0
-	if v.Hint != nil {
-		answer.Rank = h.Holder(socket, *v.Hint)
-	}
-	return answer
 }
 
 // Lead is the listener of one attempt.
@@ -91,8 +69,12 @@ func (l *Lead) Port() int { return l.listener.Addr().(*net.TCPAddr).Port }
 func (l *Lead) greetAgents() {
 	for {
 		conn, err := l.listener.Accept()
-		if err != nil {
+		if errors.Is(err, net.ErrClosed) || errors.Is(err, os.ErrDeadlineExceeded) {
 			return
+		}
+		if err != nil { // out of descriptors, for now
+			time.Sleep(shortagePause)
+			continue
 		}
 		go func() {
 			magic := make([]byte, len(tracker.AgentMagic))
@@ -147,8 +129,7 @@ func (l *Lead) Open(addresses []string, report func(tracker.Event)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.tracker = tracker.Serve(l.listener, tracker.Config{
-		Addresses: addresses, Report: report, Admit: l.admit, Agent: l.serveMember,
-		Owner: func(conn net.Conn, hint tracker.Hint) int { return l.identify(conn, &hint).Rank },
+		Addresses: addresses, Report: report, Admit: l.admit, Agent: l.serveMember, Owner: l.owner,
 	})
 }
 
@@ -157,57 +138,6 @@ func (l *Lead) Tracker() *tracker.Tracker {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.tracker
-}
-
-func (l *Lead) admit(conn net.Conn) error {
-	switch who := l.identify(conn, nil); {
-	case who.Ours:
-		return nil
-	case who.Found:
-		return fmt.Errorf("it belongs to another user, uid %d", who.UID)
-	default:
-		return errors.New("it does not come from a host of this run")
-	}
-}
-
-// vouchTimeout allows for a host that is busy starting thousands of workers.
-const vouchTimeout = time.Minute
-
-func (l *Lead) identify(conn net.Conn, hint *tracker.Hint) wire.Vouched {
-	question := wire.Vouch{Client: endpoint(conn.RemoteAddr()), Server: endpoint(conn.LocalAddr()), Hint: hint}
-	settled := func(who wire.Vouched) bool { return who.Found && (hint == nil || who.Rank != tracker.NoRank) }
-	best := l.host.vouch(question)
-	if settled(best) {
-		return best
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), vouchTimeout)
-	defer cancel()
-	// After a cut, a worker may be back before its agent is.
-	for ; ctx.Err() == nil; time.Sleep(redialPause) {
-		links, known := l.membersAt(question.Client.Addr())
-		away := known && len(links) == 0
-		for _, link := range links {
-			who, err := wire.Ask[wire.Vouched](ctx, link, question)
-			if away = away || err != nil; who.Found {
-				if best = who; settled(best) {
-					return best
-				}
-			}
-		}
-		if !away || best.Found {
-			break
-		}
-	}
-	return best
-}
-
-// membersAt also reports whether one that has this address may yet come back.
-func (l *Lead) membersAt(address netip.Addr) (links []*wire.Link, known bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Keys(l.members)), func(link *wire.Link) bool {
-		return !slices.Contains(l.members[link], address)
-	}), l.known[address] && !l.closed
 }
 
 // Close ends the tracker and all connections.
