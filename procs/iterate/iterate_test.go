@@ -111,6 +111,12 @@ func TestProgressIsPrintedForRanktop(t *testing.T) {
 	assert.Equal(t, "@ranktop step=1 total=2 auc=0.5 loss=1\n@ranktop step=2 total=2 auc=0.5 loss=0.5\n", out.String())
 }
 
+func TestAMetricsNameStaysOneFieldOfItsOwn(t *testing.T) {
+	var out bytes.Buffer
+	iterate.ToRanktop(&out)(iterate.Report{Step: 1, Metrics: map[string]float64{"a=b\n": 1, "rows": 0, "total": 7, "val loss": 2}})
+	assert.Equal(t, "@ranktop step=1 a_b_=1 rows_=0 total_=7 val_loss=2\n", out.String())
+}
+
 func TestLimits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var warnings bytes.Buffer

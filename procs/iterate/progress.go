@@ -5,6 +5,8 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
+	"unicode"
 )
 
 // A Report says how far the group has come.
@@ -23,8 +25,21 @@ func ToRanktop(w io.Writer) func(Report) {
 			line = fmt.Appendf(line, " total=%d", r.Total)
 		}
 		for _, name := range slices.Sorted(maps.Keys(r.Metrics)) {
-			line = fmt.Appendf(line, " %s=%g", name, r.Metrics[name])
+			line = fmt.Appendf(line, " %s=%g", fieldName(name), r.Metrics[name])
 		}
 		fmt.Fprintf(w, "%s\n", line)
 	}
+}
+
+// fieldName keeps a metric's name from being read as other fields, or as one of the line's own.
+func fieldName(metric string) string {
+	if metric == "step" || metric == "total" || metric == "rows" {
+		return metric + "_"
+	}
+	return strings.Map(func(r rune) rune {
+		if r == '=' || unicode.IsSpace(r) {
+			return '_'
+		}
+		return r
+	}, metric)
 }
