@@ -11,24 +11,6 @@ import (
 	"ranktop/tracker"
 )
 
-// pipeListener hands over connections that need no kernel.
-type pipeListener struct {
-	net.Listener
-	conns chan net.Conn
-}
-
-func (l pipeListener) Accept() (net.Conn, error) {
-	if conn, ok := <-l.conns; ok {
-		return conn, nil
-	}
-	return nil, net.ErrClosed
-}
-
-func (l pipeListener) Close() error {
-	close(l.conns)
-	return nil
-}
-
 // fuzzProtocol has two clients send any bytes after a protocol's first four.
 // The tracker must not panic, name a rank outside the job, or leave anything behind.
 func fuzzProtocol(f *testing.F, seeds ...string) {
@@ -38,7 +20,7 @@ func fuzzProtocol(f *testing.F, seeds ...string) {
 	}
 	f.Fuzz(func(t *testing.T, first, second string) {
 		synctest.Test(t, func(t *testing.T) {
-			l := pipeListener{conns: make(chan net.Conn)}
+			l := &pipeListener{conns: make(chan net.Conn)}
 			tr := tracker.Serve(l, tracker.Config{Addresses: []string{"a", "b"}, Report: func(e tracker.Event) {
 				if e.Rank < tracker.NoRank || e.Rank > 1 {
 					t.Errorf("no such rank: %+v", e)
@@ -61,7 +43,8 @@ func fuzzProtocol(f *testing.F, seeds ...string) {
 
 func FuzzRabit(f *testing.F) {
 	fuzzProtocol(f, start("0")+ints(0, 0, 9010), start("1")+ints(0, 0, 9011), start("NULL"),
-		classic(0, 2, "0", "recover")+ints(1, 1), classic(0, 2, "0", "print")+str("text"), classic(0, 2, "0", "shutdown"))
+		classic(0, 2, "0", "recover")+ints(1, 1), classic(0, 2, "0", "print")+str("text"), classic(0, 2, "0", "shutdown"),
+		classic(-1, -1, "0", "enlist")+ints(0, 1), classic(0, -1, "0", "admit"))
 }
 
 func FuzzXGBoost(f *testing.F) {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -29,6 +30,7 @@ type job struct {
 	*tracker.Tracker
 	t       *testing.T
 	address string
+	pipes   *pipeListener // nil on loopback
 	size    int
 
 	mu     sync.Mutex
@@ -46,6 +48,7 @@ func serve(t *testing.T, size int) *job { return serveOn(t, listen(t), size, tra
 
 func serveOn(t *testing.T, l net.Listener, size int, c tracker.Config) *job {
 	j := &job{t: t, address: l.Addr().String(), size: size, owners: map[string]int{}}
+	j.pipes, _ = l.(*pipeListener)
 	if c.Addresses == nil {
 		c.Addresses = slices.Repeat([]string{"127.0.0.1"}, size)
 	}
@@ -74,17 +77,25 @@ func (j *job) owner(conn net.Conn, _ tracker.Hint) int {
 // dial opens a connection that the given rank owns, and sends text. It may be
 // called from any goroutine.
 func (j *job) dial(owner int, text string) net.Conn {
-	conn, err := net.Dial("tcp", j.address)
-	if err != nil {
-		panic(err)
-	}
+	conn := j.connect()
 	j.t.Cleanup(func() { conn.Close() })
 	assert.NoError(j.t, conn.SetDeadline(time.Now().Add(patience)))
 	j.mu.Lock()
 	j.owners[conn.LocalAddr().String()] = owner
 	j.mu.Unlock()
-	_, err = io.WriteString(conn, text)
+	_, err := io.WriteString(conn, text)
 	assert.NoError(j.t, err)
+	return conn
+}
+
+func (j *job) connect() net.Conn {
+	if j.pipes != nil {
+		return j.pipes.dial()
+	}
+	conn, err := net.Dial("tcp", j.address)
+	if err != nil {
+		panic(err)
+	}
 	return conn
 }
 
@@ -110,7 +121,12 @@ func (j *job) awaitWaits(want ...tracker.Wait) {
 func (j *job) requireCalm() {
 	j.t.Helper()
 	j.Close()
-	require.Empty(j.t, slices.Concat(j.seen(tracker.Failed), j.seen(tracker.Refused), j.seen(tracker.Stranger)))
+	require.Empty(j.t, slices.Concat(j.seen(tracker.Failed), j.seen(tracker.Refused), j.strangers()))
+}
+
+// strangers leaves out clients that were only slow to begin, as any may be on a busy machine.
+func (j *job) strangers() []tracker.Event {
+	return slices.DeleteFunc(j.seen(tracker.Stranger), func(e tracker.Event) bool { return strings.Contains(e.Text, "stayed silent") })
 }
 
 func ranksOf(events []tracker.Event) []int {

@@ -105,25 +105,27 @@ func TestConflictingClaimsAreRefusedWithBothValues(t *testing.T) {
 }
 
 func TestRequestsKeepTheirOrder(t *testing.T) {
-	g := newGang(serve(t, 1))
-	var want []tracker.Event
-	for round := range 100 {
-		g.startAll()
-		line := fmt.Sprintf("[%d]\ttrain-logloss:0.5", round)
-		for _, request := range []string{classic(0, 1, "0", "print") + str(line+"\n"), classic(0, 1, "0", "shutdown")} {
-			conn := g.dial(0, dmlc.Magic)
-			expect(t, conn, dmlc.Magic)
-			say(t, conn, request[len(dmlc.Magic):])
-			conn.Close()
+	onFakeClock(t, 1, tracker.Config{}, func(t *testing.T, j *job) {
+		g := newGang(j)
+		var want []tracker.Event
+		for round := range 100 {
+			g.startAll()
+			line := fmt.Sprintf("[%d]\ttrain-logloss:0.5", round)
+			for _, request := range []string{classic(0, 1, "0", "print") + str(line+"\n"), classic(0, 1, "0", "shutdown")} {
+				conn := g.dial(0, dmlc.Magic)
+				expect(t, conn, dmlc.Magic)
+				say(t, conn, request[len(dmlc.Magic):])
+				conn.Close()
+			}
+			want = append(want,
+				tracker.Event{Kind: tracker.Joined, Protocol: tracker.Rabit},
+				tracker.Event{Kind: tracker.Printed, Protocol: tracker.Rabit, Text: line},
+				tracker.Event{Kind: tracker.Left, Protocol: tracker.Rabit})
 		}
-		want = append(want,
-			tracker.Event{Kind: tracker.Joined, Protocol: tracker.Rabit},
-			tracker.Event{Kind: tracker.Printed, Protocol: tracker.Rabit, Text: line},
-			tracker.Event{Kind: tracker.Left, Protocol: tracker.Rabit})
-	}
-	g.await(tracker.Left, 100)
-	g.Close()
-	assert.Equal(t, want, g.events)
+		g.await(tracker.Left, 100)
+		g.Close()
+		assert.Equal(t, want, g.events)
+	})
 }
 
 func TestRecoveryInAnyOrder(t *testing.T) {

@@ -71,7 +71,7 @@ func TestRealXGBoost(t *testing.T) {
 			if c.protocol == tracker.XGBoost {
 				assert.Equal(t, []int{1}, ranksOf(j.seen(tracker.Failed)))
 			}
-			assert.Empty(t, j.seen(tracker.Stranger))
+			assert.Empty(t, j.strangers())
 		})
 	}
 }

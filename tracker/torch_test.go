@@ -1,7 +1,10 @@
 package tracker_test
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
+	"io"
+	"math/rand/v2"
 	"net"
 	"testing"
 
@@ -117,6 +120,18 @@ func TestAClientThatStopsReadingHoldsNobodyUp(t *testing.T) {
 	expect(t, deaf, u64(8<<20))
 	say(t, other, set("go", "")+ping(7))
 	expect(t, other, ints(7))
+}
+
+func TestRepliesLargerThanASocketsBufferArriveWhole(t *testing.T) {
+	value := make([]byte, 8<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
+	conn := serve(t, 1).storeClient(0, 1, set("big", string(value)))
+	say(t, conn, "\x0a"+u64(2)+blob("big")+blob("big")+ping(7))
+	want := blob(string(value)) + blob(string(value)) + ints(7)
+	got := make([]byte, len(want))
+	_, err := io.ReadFull(conn, got)
+	require.NoError(t, err)
+	assert.Equal(t, sha256.Sum256([]byte(want)), sha256.Sum256(got))
 }
 
 func TestSetsOutliveTheirConnection(t *testing.T) {

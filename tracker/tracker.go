@@ -18,7 +18,8 @@ import (
 
 const (
 	acceptPause = 20 * time.Millisecond
-	drainTime   = 100 * time.Millisecond
+	// drainTime is spent only on a client that neither ends nor reads, or on a busy host.
+	drainTime = time.Second
 )
 
 // Tracker serves one attempt of one job.

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -15,6 +17,12 @@ import (
 	"ranktop/tracker"
 	"ranktop/tracker/dmlc"
 )
+
+func (j *job) awaitStranger() tracker.Event {
+	j.t.Helper()
+	require.Eventually(j.t, func() bool { return len(j.strangers()) > 0 }, patience, tick)
+	return j.strangers()[0]
+}
 
 func TestStrangersDisturbNobody(t *testing.T) {
 	for name, c := range map[string]struct{ sends, did string }{
@@ -35,7 +43,7 @@ func TestStrangersDisturbNobody(t *testing.T) {
 			j := serve(t, 2)
 			conn := j.dial(tracker.NoRank, c.sends)
 			expectEnd(t, conn)
-			stranger := j.await(tracker.Stranger, 1)[0]
+			stranger := j.awaitStranger()
 			assert.Contains(t, stranger.Text, conn.LocalAddr().String())
 			assert.Contains(t, stranger.Text, c.did)
 			assert.Equal(t, tracker.NoRank, stranger.Rank)
@@ -45,33 +53,39 @@ func TestStrangersDisturbNobody(t *testing.T) {
 }
 
 func TestIdleConnectionsHoldNobodyUp(t *testing.T) {
-	j := serve(t, 3)
-	j.dial(tracker.NoRank, "")
-	expect(t, j.dial(tracker.NoRank, dmlc.Magic), dmlc.Magic)
-	newGang(j).startAll()
-	j.Close()
-	strangers := j.seen(tracker.Stranger)
-	require.Len(t, strangers, 2)
-	for _, e := range strangers {
-		assert.Contains(t, e.Text, "silent")
-	}
+	onFakeClock(t, 3, tracker.Config{}, func(t *testing.T, j *job) {
+		j.dial(tracker.NoRank, "")
+		expect(t, j.dial(tracker.NoRank, dmlc.Magic), dmlc.Magic)
+		newGang(j).startAll()
+		synctest.Wait()
+		j.Close()
+		strangers := j.seen(tracker.Stranger)
+		require.Len(t, strangers, 2)
+		for _, e := range strangers {
+			assert.Contains(t, e.Text, "silent")
+		}
+	})
 }
 
 func TestASlowWorkerIsReportedAndStillServed(t *testing.T) {
-	t.Parallel()
-	j := serve(t, 1)
-	conn := j.dial(0, "cm")
-	assert.Contains(t, j.await(tracker.Stranger, 1)[0].Text, `stayed silent after "cm"`)
-	say(t, conn, "d=initack pmiid=0\n")
-	expect(t, conn, "cmd=initack\n")
+	onFakeClock(t, 1, tracker.Config{}, func(t *testing.T, j *job) {
+		conn := j.dial(0, "cm")
+		assert.Contains(t, j.await(tracker.Stranger, 1)[0].Text, `stayed silent after "cm"`)
+		say(t, conn, "d=initack pmiid=0\n")
+		expect(t, conn, "cmd=initack\n")
+	})
 }
 
 func TestAFloodOfStrangersIsCut(t *testing.T) {
-	j := serve(t, 1)
-	for range 200 {
+	onFakeClock(t, 1, tracker.Config{}, func(t *testing.T, j *job) {
+		for range 200 {
+			expectEnd(t, j.dial(tracker.NoRank, "spam"))
+		}
+		assert.Len(t, j.seen(tracker.Stranger), 10)
+		time.Sleep(5 * time.Second)
 		expectEnd(t, j.dial(tracker.NoRank, "spam"))
-	}
-	assert.InDelta(t, 15, len(j.seen(tracker.Stranger)), 5)
+		assert.Contains(t, j.await(tracker.Stranger, 11)[10].Text, "and 190 more strangers")
+	})
 }
 
 func TestAdmitComesBeforeAnyReply(t *testing.T) {
@@ -79,7 +93,7 @@ func TestAdmitComesBeforeAnyReply(t *testing.T) {
 		j := serveOn(t, listen(t), 1, tracker.Config{Admit: func(net.Conn) error { return errors.New("another user") }})
 		reply, _ := io.ReadAll(j.dial(0, opening)) // a reset is as good as a close
 		assert.Empty(t, reply)
-		assert.Contains(t, j.await(tracker.Stranger, 1)[0].Text, "not admitted: another user")
+		assert.Contains(t, j.awaitStranger().Text, "not admitted: another user")
 		assert.Empty(t, j.seen(tracker.Joined))
 	}
 }
@@ -118,6 +132,19 @@ func TestCloseEndsEveryKindOfConnection(t *testing.T) {
 		expectEnd(t, conn)
 	}
 	assert.Empty(t, j.Waits())
+}
+
+func TestCloseOnABusyHostKeepsTheLastPrintedLine(t *testing.T) {
+	slowly := func(net.Conn) error {
+		time.Sleep(500 * time.Millisecond)
+		return nil
+	}
+	onFakeClock(t, 1, tracker.Config{Admit: slowly}, func(t *testing.T, j *job) {
+		j.dial(0, classic(0, 1, "0", "print")+str("last words"))
+		synctest.Wait()
+		j.Close()
+		assert.Equal(t, []tracker.Event{{Kind: tracker.Printed, Protocol: tracker.Rabit, Text: "last words"}}, j.events)
+	})
 }
 
 // starvedListener fails as a process does that has run out of descriptors.

@@ -36,11 +36,12 @@ func TestXGBoostLearnsItsNextInTheRing(t *testing.T) {
 }
 
 func TestXGBoostMayHangUpBeforeItsShutdown(t *testing.T) {
-	j := serve(t, 1)
-	conn := j.dial(0, dmlc.Magic+str(`{"rank":0,"task_id":"0","world_size":1}`))
-	expect(t, conn, dmlc.Magic)
-	conn.Close()
-	j.requireCalm()
+	onFakeClock(t, 1, tracker.Config{}, func(t *testing.T, j *job) {
+		conn := j.dial(0, dmlc.Magic+str(`{"rank":0,"task_id":"0","world_size":1}`))
+		expect(t, conn, dmlc.Magic)
+		conn.Close()
+		j.requireCalm()
+	})
 }
 
 func TestAWorldOf123IsNotTakenForJSON(t *testing.T) {

@@ -67,7 +67,8 @@ func (j *job) starts() (n int) {
 }
 
 func TestTheOthersKeepRunningWhileWorkersAreReplaced(t *testing.T) {
-	o := options(t, "--iterations=20", "--pace=50ms")
+	o := options(t, "--iterations=20")
+	want := undisturbed(t, 3, o)
 	for name, c := range map[string]struct {
 		master  bool
 		victims []int
@@ -76,16 +77,22 @@ func TestTheOthersKeepRunningWhileWorkersAreReplaced(t *testing.T) {
 		"the leader of the rest": {false, []int{0}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			j := newJob(t, shape{workers: 3, master: c.master, restarts: true}, o).startAll()
-			for rank := range j.ranks {
-				j.awaitOutput(rank, "step 3/")
+			// On a slow machine the job may end before the kills, and then runs again at a lower pace.
+			for o.Pace = 50 * time.Millisecond; ; o.Pace *= 4 {
+				j := newJob(t, shape{workers: 3, master: c.master, restarts: true}, o).startAll()
+				for rank := range j.ranks {
+					j.awaitOutput(rank, "step 3/")
+				}
+				for _, rank := range c.victims {
+					j.ranks[rank].signal(syscall.SIGKILL)
+				}
+				require.Equal(t, want, j.result())
+				assert.Equal(t, 1, strings.Count(j.ranks[0].printed(), "step 2/"), "it resumes, and does not start over")
+				if restarts := j.starts() - len(j.ranks); restarts >= len(c.victims) || o.Pace > time.Second {
+					assert.Equal(t, len(c.victims), restarts)
+					return
+				}
 			}
-			for _, rank := range c.victims {
-				j.ranks[rank].signal(syscall.SIGKILL)
-			}
-			require.Equal(t, undisturbed(t, 3, o), j.result())
-			assert.Equal(t, len(j.ranks)+len(c.victims), j.starts())
-			assert.Equal(t, 1, strings.Count(j.ranks[0].printed(), "step 2/"), "it resumes, and does not start over")
 		})
 	}
 }

@@ -143,8 +143,8 @@ func (r *request) negotiate(port int, linked func(peer, members int) bool) assig
 		address := r.readAddress()
 		a.dial[r.readRank()] = address
 	}
-	// The tracker negotiates with one member at a time, so the dialling comes
-	// afterwards, where a dead or frozen neighbour holds up nobody else.
+	// Neighbours negotiate one at a time, so the dialling comes afterwards,
+	// where a dead or frozen one holds up nobody else.
 	const failedDials = 0
 	r.writeInts(failedDials, port)
 	return a

@@ -13,10 +13,14 @@ import (
 
 var errDied = errors.New("the worker died")
 
-// ghostTime is how long a contested rank is given to come free. The request of
-// a worker that has died can be read later than the news of its death, and even
-// later than its successor's request.
-const ghostTime = 500 * time.Millisecond
+// A contested rank is given half a second to come free. The request of a worker
+// that has died can be read later than the news of its death, and even later than
+// its successor's request. It passes in beats, so that one stall of the tracker
+// cannot use it all up.
+const (
+	ghostBeats = 20
+	ghostBeat  = 25 * time.Millisecond
+)
 
 // takenError refuses a claim to the rank that holder has.
 type takenError struct {
@@ -161,19 +165,19 @@ func (s *Seat) run(c *Conn, serve func(context.Context, *Seat) bool) bool {
 // contend calls take until it succeeds or the refusal is beyond doubt. It
 // returns errDied if this client turns out to be the dead one.
 func (s *Seat) contend(c *Conn, take func() error) error {
-	for {
+	for beats := 0; ; {
 		var taken takenError
-		if err := take(); !errors.As(err, &taken) {
+		if err := take(); !errors.As(err, &taken) || beats == ghostBeats {
 			return err
 		}
-		doubt, cancel := context.WithTimeout(taken.holder.ctx, ghostTime)
+		doubt, cancel := context.WithTimeout(taken.holder.ctx, ghostBeat)
 		present := s.Await(c, doubt.Done())
 		cancel()
 		if !present || !s.Alive() {
 			return errDied
 		}
 		if taken.holder.Alive() {
-			return taken
+			beats++
 		}
 	}
 }
