@@ -73,8 +73,27 @@ func (r *Run) machines(holds func(*host) bool) []int {
 	return indexes
 }
 
+// countLogins spares gather a seating of all workers for each host that logs in.
+func (r *Run) countLogins(event Event) {
+	switch e := event.(type) {
+	case Noted, HostNews, HostRead:
+	case HostUp:
+		if h := r.hosts[e.Host]; h.banned {
+			r.logins = nil
+		} else {
+			delete(r.logins, h)
+		}
+	default:
+		r.logins = nil
+	}
+}
+
 // gather seats the workers, and reports whether all their hosts are there.
 func (r *Run) gather() bool {
+	if len(r.logins) > 0 && (r.deadline.name == hostsDeadline && r.now.Before(r.deadline.at) || r.withoutLatecomers() == nil) {
+		return false
+	}
+	r.logins = nil
 	seats, err := r.plan.Place(r.machines((*host).usable), r.seats)
 	if missing := r.machines(func(h *host) bool { return h.link == down && h.workers > 0 && !h.banned }); err != nil || len(missing) > 0 && !r.plan.Tolerant() {
 		// Every host that is at fault is named at once.
@@ -87,7 +106,7 @@ func (r *Run) gather() bool {
 	for _, seat := range seats {
 		needed[seat.Machine] = true
 	}
-	complete := true
+	complete, logins := true, map[*host]bool{}
 	for _, h := range r.hosts {
 		// Spares log in now, so that any prompt comes before the table does.
 		if h.link == unlinked && h.usable() && (needed[h.index] || r.plan.Tolerant()) {
@@ -95,6 +114,9 @@ func (r *Run) gather() bool {
 			r.do(Connect{Host: h.index})
 		}
 		complete = complete && (h.link == up || !needed[h.index])
+		if needed[h.index] && h.link == connecting {
+			logins[h] = true
+		}
 		if r.now.Before(h.fencedUntil) {
 			r.wakeAt(h.fencedUntil)
 			return false
@@ -102,6 +124,7 @@ func (r *Run) gather() bool {
 	}
 	if !complete {
 		if seats = r.withoutLatecomers(); seats == nil {
+			r.logins = logins
 			return false
 		}
 	}

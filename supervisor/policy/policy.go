@@ -57,6 +57,10 @@ type Run struct {
 	deadline     deadline // of the run as a whole
 	events       []snapshot.Event
 
+	// logins are the hosts that the seating needs and that are still connecting. It is
+	// dropped at any event that could change the seating.
+	logins map[*host]bool
+
 	now      time.Time
 	wake     time.Time
 	commands []Command
@@ -126,6 +130,7 @@ func (r *Run) Step(now time.Time, event Event) []Command {
 		return nil
 	}
 	r.now, r.commands = now, nil
+	r.countLogins(event)
 	switch e := event.(type) {
 	case Tick:
 		r.tick()

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -216,4 +217,21 @@ func BenchmarkLife(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*n), "µs/rank")
 		})
 	}
+}
+
+func TestLoginsCostNoMoreThanTheWorkers(t *testing.T) {
+	allocated := func(hosts int) uint64 {
+		w := newWorld(t, "-H", fmt.Sprintf("node[1-%d]:8", hosts))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		w.run.Step(w.now, Tick{})
+		var last []Command
+		for host := range hosts {
+			last = w.run.Step(w.now, HostUp{Host: host})
+		}
+		runtime.ReadMemStats(&after)
+		require.IsType(t, Arrange{}, last[0])
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	require.Less(t, allocated(1000), 20*allocated(100))
 }
