@@ -13,6 +13,7 @@ import (
 	"ranktop/ssh"
 	"ranktop/supervisor/job"
 	"ranktop/supervisor/policy"
+	"ranktop/supervisor/secrets"
 	"ranktop/supervisor/snapshot"
 )
 
@@ -58,21 +59,24 @@ func (l *login) open(ctx context.Context, args keeper.Args) error {
 	l.link.CrossesNetwork()
 	stream, err := l.dialer.Dial(ctx, target(l.Plan.Machines[l.machine]), args.Words()...)
 	if err != nil {
-		return dialError{err}
+		return dialError{err, l.Plan.Secrets}
 	}
 	l.use(ctx, stream)
 	return nil
 }
 
-// dialError leaves out the host's name, which the policy adds.
-type dialError struct{ error }
+// dialError leaves out the host's name, which the policy adds, and any secret in --via.
+type dialError struct {
+	error
+	secrets secrets.Values
+}
 
 func (e dialError) Error() string {
-	var failure *ssh.Error
-	if errors.As(e.error, &failure) {
-		return strings.TrimPrefix(failure.Error(), "host "+failure.Host+": ")
+	text := e.error.Error()
+	if failure, failed := errors.AsType[*ssh.Error](e.error); failed {
+		text = strings.TrimPrefix(text, "host "+failure.Host+": ")
 	}
-	return e.error.Error()
+	return e.secrets.Hide(text)
 }
 
 func (e dialError) Unwrap() error { return e.error }
@@ -115,7 +119,7 @@ func (l *login) broke(cause error) error {
 	case !l.isGreeted():
 		stream := l.current()
 		stream.Kill()
-		return fmt.Errorf("its agent did not start: %q", stream.Stderr())
+		return fmt.Errorf("its agent did not start: %q", l.Plan.Secrets.Hide(stream.Stderr()))
 	}
 	l.post(policy.Noted{Level: snapshot.Detail, Text: fmt.Sprintf("the link to host %s broke; dialling again", l.Plan.Machines[l.machine].Label())})
 	l.redial()

@@ -198,3 +198,16 @@ func TestViaMakesAnyCommandTheTransport(t *testing.T) {
 	}
 	s.awaitClean()
 }
+
+func TestASecretInViaIsNeitherShownNorStored(t *testing.T) {
+	t.Parallel()
+	h := harness.New(t)
+	const secret = "s3cr3tvalue"
+	via := h.Script("refuse", `echo "refused $1" >&2; exit 1`) + " --token=" + secret + " {host}"
+	for _, command := range []string{"run", "doctor"} {
+		result := h.Run(command, "-H", "pod", "--via", via, "true")
+		assert.Contains(t, result.Stdout+result.Stderr, "refused --token=")
+		assert.NotContains(t, result.Stdout+result.Stderr, secret)
+	}
+	h.Launch(h.Program("grep", "-r", secret, h.Home)).Wait().Exits(1)
+}
