@@ -107,8 +107,12 @@ func restartCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if id != control.AllWorkers || folder.Live() {
-			return request(folder, control.Request{Op: control.Restart, Worker: id})
+		restart := control.Request{Op: control.Restart, Worker: id}
+		if id != control.AllWorkers {
+			return request(folder, restart)
+		}
+		if _, err := control.Do(folder, restart); !errors.Is(err, control.ErrEnded) {
+			return err
 		}
 		plan, err := planAgain(folder)
 		if err != nil {
