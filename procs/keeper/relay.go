@@ -2,11 +2,13 @@ package keeper
 
 import (
 	"bufio"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"ranktop/procs/ledger"
@@ -87,7 +89,19 @@ func listens(id string) bool {
 }
 
 func dial(id string) (*net.UnixConn, error) {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socketName(id)})
+	conn, err := dialOwn(socketName(id))
+	if err != nil && !ledger.RulesOut(id) { // which spares a first start the listing
+		for _, name := range socketsLike(socketName(id) + saltMark) {
+			if conn, err := dialOwn(name); err == nil {
+				return conn, nil
+			}
+		}
+	}
+	return conn, err
+}
+
+func dialOwn(name string) (*net.UnixConn, error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: name})
 	if err == nil && !sameUser(conn) {
 		conn.Close()
 		return nil, os.ErrPermission
@@ -95,11 +109,17 @@ func dial(id string) (*net.UnixConn, error) {
 	return conn, err
 }
 
+// saltMark sets off the random end of a socket's name. An agent's ID shows in
+// ps, so another user could take the plain name first.
+const saltMark = "+"
+
 // AcceptRelays hands each relay of this user to use.
 func AcceptRelays(id string, use func(net.Conn)) error {
-	address := &net.UnixAddr{Name: socketName(id)}
 	removeSocket(id)
-	listener, err := net.ListenUnix("unix", address)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socketName(id)})
+	if errors.Is(err, syscall.EADDRINUSE) {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socketName(id) + saltMark + rand.Text()})
+	}
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,9 @@ package ledger
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -75,6 +77,16 @@ func Remove(agent string) {
 		_ = os.RemoveAll(filepath.Join(dir, scratchPrefix+agent))
 		_ = os.Remove(filepath.Join(dir, agent))
 	}
+}
+
+// RulesOut reports whether this host keeps ledgers and has none of the agent.
+func RulesOut(agent string) bool {
+	dir, err := Folder()
+	if err == nil {
+		_, err = os.Lstat(filepath.Join(dir, agent))
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	return false
 }
 
 // Await returns once neither the agent nor its keeper lives, and nothing that they started.

@@ -3,6 +3,7 @@ package remote
 import (
 	"fmt"
 	"net"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -103,4 +104,36 @@ func TestOnlyTheRunsOwnUserAndHostsMayJoin(t *testing.T) {
 
 	s.Touch("go")
 	modelOf(t, run.Wait().Exits(0))
+}
+
+func TestAnotherUserCannotTakeAnAgentsSocket(t *testing.T) {
+	s := newSite(t, 1)
+	s.lab.AddUser(lab.User{Name: "bob"})
+	s.Script("work", "await end$RANKTOP_ATTEMPT; echo done")
+	first := s.Start("run", "-H", "lab1", "./work")
+	agent, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", s.AwaitRunning("").Hosts[0].AgentPID))
+	require.NoError(t, err)
+	s.Touch("end1")
+	first.Wait().Exits(0)
+	s.awaitClean()
+
+	squatter := s.Launch(s.Program("ssh", "bob@lab1", "/usr/bin/python3", s.Write("squat.py", `
+import os, socket, sys, time
+taken = socket.socket(socket.AF_UNIX)
+taken.bind("\0ranktop-" + sys.argv[1])
+taken.listen()
+print("taken", flush=True)
+while not os.path.exists(sys.argv[2]):
+    time.sleep(0.05)
+`), strings.Split(string(agent), "\x00")[2], s.Path("leave")))
+	squatter.AwaitOutput("taken")
+	s.OK("restart")
+	s.awaitAttempt(2)
+	s.lab.Reset("lab1")
+	s.Touch("end2")
+	s.OK("wait")
+	assert.Equal(t, "done\n", s.OK("logs", "--rank", "0", "--attempt", "2").Stdout)
+	s.Touch("leave")
+	squatter.Wait()
+	s.awaitClean()
 }
