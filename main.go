@@ -1,5 +1,9 @@
 // Command ranktop starts the workers of a training job, here or over SSH, runs
 // their tracker, and shows them in a live table.
+//
+// Nothing here speaks MPTCP, which makes each listener slower to open.
+//
+//go:debug multipathtcp=0
 package main
 
 import (

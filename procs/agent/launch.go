@@ -81,6 +81,16 @@ func (a *agent) start(s wire.Start) {
 
 func (a *agent) launchAll(workers []*worker) {
 	a.starting.Store(true)
+	a.link.Gather(func() { a.launchInBatches(workers) })
+	a.starting.Store(false)
+	a.wakeSweeper()
+	select {
+	case a.launched <- struct{}{}:
+	default:
+	}
+}
+
+func (a *agent) launchInBatches(workers []*worker) {
 	size := 1
 	if len(workers) > manyWorkers {
 		size = batchSize
@@ -96,12 +106,6 @@ func (a *agent) launchAll(workers []*worker) {
 		})
 	}
 	forking.Wait()
-	a.starting.Store(false)
-	a.wakeSweeper()
-	select {
-	case a.launched <- struct{}{}:
-	default:
-	}
 }
 
 func (a *agent) launch(batch []*worker) {

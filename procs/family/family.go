@@ -8,6 +8,7 @@ package family
 
 import (
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -171,10 +172,11 @@ func (f *Family) Orphans(visit func(pids []int)) (children int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var orphans []int
-	for _, pid := range inspect.Children(os.Getpid()) {
-		if _, known := f.started[pid]; !known && !f.isTool(pid) {
-			orphans = append(orphans, pid)
-		}
+	if !childless() { // which spares a clean end the listing
+		orphans = slices.DeleteFunc(inspect.Children(os.Getpid()), func(pid int) bool {
+			_, known := f.started[pid]
+			return known || f.isTool(pid)
+		})
 	}
 	visit(orphans)
 	return len(orphans) + len(f.started) + f.reporting

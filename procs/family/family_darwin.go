@@ -8,6 +8,9 @@ import (
 // macOS has no subreapers, so what a child leaves behind is found by its process group.
 func becomeSubreaper() {}
 
+// childless cannot tell without reaping.
+func childless() bool { return false }
+
 const groupGrace = 2 * time.Second
 
 // lastStatus carries the status from nextZombie, which has to reap, to collect.

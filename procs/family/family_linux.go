@@ -27,6 +27,10 @@ func nextZombie() (int, error) {
 	return int((*childInfo)(unsafe.Pointer(&info)).pid), err
 }
 
+func childless() bool {
+	return unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, unix.WEXITED|unix.WNOWAIT|unix.WALL|unix.WNOHANG, nil) == unix.ECHILD //nolint:errorlint // a bare errno
+}
+
 // ownDescriptors lie below this number, the Go runtime's among them.
 const ownDescriptors = 64
 

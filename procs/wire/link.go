@@ -48,6 +48,7 @@ type Link struct {
 	window   uint64
 
 	messages   []frame
+	gathering  bool
 	backlog    backlog
 	unacked    []frame // written, and kept until the other end has them
 	retired    uint64  // frames that came before unacked
@@ -96,7 +97,35 @@ func (l *Link) send(m Message, call uint32) {
 	defer l.mu.Unlock()
 	if !l.closed {
 		l.messages = append(l.messages, f)
+		if !l.gathering {
+			l.toWrite.Broadcast()
+		}
+	}
+}
+
+// gatherInterval is the longest that Gather holds a message back.
+const gatherInterval = 20 * time.Millisecond
+
+// Gather sends messages in batches while burst runs, rather than waking both ends for each.
+func (l *Link) Gather(burst func()) {
+	l.mu.Lock()
+	l.gathering = true
+	l.mu.Unlock()
+	over := make(chan struct{})
+	go func() {
+		defer close(over)
+		burst()
+	}()
+	for ticks, goesOn := time.Tick(gatherInterval), true; goesOn; {
+		select {
+		case <-ticks:
+		case <-over:
+			goesOn = false
+		}
+		l.mu.Lock()
+		l.gathering = goesOn
 		l.toWrite.Broadcast()
+		l.mu.Unlock()
 	}
 }
 

@@ -177,3 +177,26 @@ func FuzzStream(f *testing.F) {
 	f.Add([]byte{byte(messageFrame), 0xff, 0xff, 0xff, 0x0f})
 	f.Fuzz(func(t *testing.T, stream []byte) { require.Error(t, endOf(stream)) })
 }
+
+func TestGatheredMessagesWaitForAnIntervalAtMost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		arrivals := make(chan time.Time, 3)
+		supervisor := NewLink(Handler{Message: func(Message, func(Message)) { arrivals <- time.Now() }})
+		agent := NewLink(Handler{})
+		defer supervisor.Close()
+		defer agent.Close()
+		connect(supervisor, agent)
+		synctest.Wait()
+
+		began := time.Now()
+		agent.Gather(func() {
+			for range 3 {
+				agent.Send(Clear{})
+				time.Sleep(gatherInterval * 3 / 5)
+			}
+		})
+		for _, want := range []time.Duration{gatherInterval, gatherInterval, gatherInterval * 9 / 5} {
+			require.Equal(t, want, (<-arrivals).Sub(began))
+		}
+	})
+}
