@@ -25,17 +25,29 @@ const Marker = "RANKTOP_WORKER"
 // Folder returns this user's folder on this host. A home folder may be shared
 // between hosts, and TMPDIR differs from login to login.
 func Folder() (string, error) {
-	path := fmt.Sprintf("/tmp/ranktop-agents-%d", os.Geteuid())
-	_ = os.Mkdir(path, 0o700) // Lstat tells
-	var stat unix.Stat_t
-	if err := unix.Lstat(path, &stat); err != nil {
-		return "", err
-	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR || stat.Mode&0o077 != 0 || int(stat.Uid) != os.Geteuid() {
-		return "", fmt.Errorf("%s is not a private folder of this user", path)
-	}
-	return path, nil
+	return privateFolder(fmt.Sprintf("/tmp/ranktop-agents-%d", os.Geteuid()))
 }
+
+// privateFolder passes over names that another user has taken, or could write to.
+func privateFolder(stem string) (string, error) {
+	for path, n := stem, 2; ; path, n = fmt.Sprintf("%s.%d", stem, n), n+1 {
+		_ = os.Mkdir(path, 0o700) // Lstat tells
+		var stat unix.Stat_t
+		if err := unix.Lstat(path, &stat); err != nil {
+			return "", err
+		}
+		ours := int(stat.Uid) == os.Geteuid() && stat.Mode&unix.S_IFMT == unix.S_IFDIR
+		if ours && stat.Mode&0o077 == 0 {
+			return path, nil
+		}
+		if n > maxFolderNames {
+			return "", fmt.Errorf("%s is not a private folder of this user", stem)
+		}
+	}
+}
+
+// maxFolderNames ends the search on a file system that keeps no owners or modes.
+const maxFolderNames = 100
 
 // Create makes and locks an agent's ledger.
 func Create(agent string) (*os.File, error) {
