@@ -19,10 +19,11 @@ import (
 // pipe is the transport to an agent on this machine.
 type pipe struct {
 	*hostLink
-	mu sync.Mutex
-	// exited is closed once the keeper has. It is nil until there is one.
-	exited chan struct{}
-	keeper int
+	mu     sync.Mutex
+	keeper int // 0 until there is one
+	// exited returns a channel that closes once the keeper has. Nothing waits for that
+	// until it is asked, since a thread in wait(2) keeps the Go runtime polling.
+	exited func() <-chan struct{}
 }
 
 func (p *pipe) open(ctx context.Context, args keeper.Args) error {
@@ -50,11 +51,14 @@ func (p *pipe) open(ctx context.Context, args keeper.Args) error {
 		out.Close()
 		return fmt.Errorf("cannot start an agent: %w", err)
 	}
-	p.exited, p.keeper = make(chan struct{}), command.Process.Pid
-	go func() {
-		_ = command.Wait() // broke tells how it went
-		close(p.exited)
-	}()
+	p.keeper, p.exited = command.Process.Pid, sync.OnceValue(func() <-chan struct{} {
+		exited := make(chan struct{})
+		go func() {
+			_ = command.Wait() // broke tells how it went
+			close(exited)
+		}()
+		return exited
+	})
 	p.link.Attach(in, out)
 	return nil
 }
@@ -71,6 +75,7 @@ func loginEnvironment() []string {
 // broke comes when keeper and agent have both gone, since each holds the pipe.
 func (p *pipe) broke(error) error {
 	ledger.Await(p.Plan.AgentID(p.machine))
+	p.close()
 	return errors.New("its agent was killed")
 }
 
@@ -81,7 +86,7 @@ func (p *pipe) close() {
 	exited := p.exited
 	p.mu.Unlock()
 	if exited != nil {
-		<-exited
+		<-exited()
 	}
 }
 
@@ -97,7 +102,7 @@ func (p *pipe) kill() {
 		return
 	}
 	select {
-	case <-exited:
+	case <-exited():
 		return
 	case <-time.After(killPatience):
 	}

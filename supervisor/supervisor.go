@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -92,7 +93,6 @@ func Run(o Options) (*snapshot.Run, error) {
 	o.Plan.FirstName = cmp.Or(o.Plan.FirstName, o.Folder.Name())
 	d.logs = logs.NewWriter(d.store)
 	d.run = policy.New(o.Plan, d.store.Path, o.Earlier)
-	defer d.catchSignals()()
 
 	var err error
 	if d.journal, err = journal.Append(o.Folder.Path(runs.JournalFile), o.Earlier, now); err != nil {
@@ -117,6 +117,8 @@ func Run(o Options) (*snapshot.Run, error) {
 		d.inbox.Put(policy.Noted{Level: snapshot.Info, Text: "--chaos " + o.Plan.Chaos.String()})
 	}
 	d.step(now, policy.Tick{})
+	runtime.Gosched() // the agents start first, and what follows runs beside them
+	defer d.catchSignals()()
 	d.stored(o.Plan.Store(o.Folder))
 	d.publish(now)
 	if o.Listening != nil {

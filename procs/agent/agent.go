@@ -55,8 +55,10 @@ type agent struct {
 	nccl        atomic.Pointer[string] // the address at which it answers
 	collectives atomic.Pointer[map[int]int64]
 	oom         oomWitness
-	launched    chan struct{} // wakes the watcher
-	starting    atomic.Bool   // a sweep would hold up the forks
+	// catching is done once signals are caught, which a first child must wait for.
+	catching sync.WaitGroup
+	launched chan struct{} // wakes the watcher
+	starting atomic.Bool   // a sweep would hold up the forks
 }
 
 // idleLease is the lease before the run has begun and after it has ended.
@@ -91,7 +93,7 @@ func Main(words []string) error {
 	a.link.Attach(in, out)
 	go a.sweep()
 	go a.watchKeeper()
-	a.catchSignals()
+	a.catching.Go(a.catchSignals)
 	for range a.tasks.Ready() {
 		for _, task := range a.tasks.Take() {
 			task()

@@ -14,6 +14,7 @@ import (
 const hookOutputBytes = 8 << 10
 
 func (a *agent) runHook(hook wire.Hook, reply func(wire.Message)) {
+	a.catching.Wait()
 	if hook.Workdir != "" {
 		if err := enter(wire.Prepare{Workdir: hook.Workdir}); err != nil {
 			reply(wire.Failure{Text: err.Error()})

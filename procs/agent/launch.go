@@ -41,6 +41,7 @@ func (a *agent) start(s wire.Start) {
 	if a.abandoned {
 		return
 	}
+	a.catching.Wait()
 	defaults := slices.Clone(s.Defaults)
 	if len(s.InterfaceVariables) > 0 {
 		if device := rendezvous.Interface(s.Address); device != "" {

@@ -37,13 +37,24 @@ func say(lines ...string) { fmt.Fprint(os.Stderr, plain.Own(lines...)) }
 
 // Main runs a command line.
 func Main(args []string) error {
-	root := Root()
+	root := bareRoot()
+	if len(args) > 0 && args[0] == "run" {
+		root.AddCommand(runCommand()) // a launch need not wait for the other commands' flags
+	} else {
+		addCommands(root)
+	}
 	root.SetArgs(args)
 	return root.Execute()
 }
 
 // Root returns the tree of commands.
 func Root() *cobra.Command {
+	root := bareRoot()
+	addCommands(root)
+	return root
+}
+
+func bareRoot() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "ranktop",
@@ -61,6 +72,10 @@ func Root() *cobra.Command {
 	}
 	root.Flags().SetInterspersed(false) // so that `ranktop train.py --lr 1` gets its hint
 	root.SetFlagErrorFunc(flagError)
+	return root
+}
+
+func addCommands(root *cobra.Command) {
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
@@ -80,5 +95,4 @@ func Root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	return root
 }

@@ -31,6 +31,7 @@ func (l *launcher) declare(command *cobra.Command) {
 	flags.BoolVar(&l.detach, "detach", false, "start in the background, print the run's name and return")
 	flags.BoolVar(&l.dryRun, "dry-run", false, "print the placement, and contact no host")
 	flags.BoolVar(&l.json, "json", false, "with --dry-run, print it as JSON")
+	flags.SortFlags = false
 	l.Flags(flags)
 	completeJobFlags(command)
 }
