@@ -29,7 +29,7 @@ func (a *agent) runHook(hook wire.Hook, reply func(wire.Message)) {
 	}
 	defer closeAll(theirs)
 	ends.stdin.Close()
-	ends.streams[wire.Stderr].file.Close()
+	ends.streams[wire.Stderr].close()
 	var mu sync.Mutex
 	var output []byte
 	keep := func(data []byte) {

@@ -121,29 +121,26 @@ type reporter struct {
 	sending sync.Mutex
 }
 
-const (
-	reportInterval = 100 * time.Millisecond
-	// reportCost spaces out the batches of a large run.
-	reportCost = 200 * time.Microsecond
-)
+// reportsPerTick spaces out the batches of a large run.
+const reportsPerTick = 500
 
 func (a *agent) reportSoon(w *worker) {
 	a.reporter.mu.Lock()
 	defer a.reporter.mu.Unlock()
 	if a.reporter.due = append(a.reporter.due, w); len(a.reporter.due) == 1 {
-		time.AfterFunc(reportInterval, a.reportWhenInTouch)
+		time.AfterFunc(untilTick(), a.reportWhenInTouch)
 	}
 }
 
 func (a *agent) reportWhenInTouch() {
 	a.reporter.mu.Lock()
-	pause := time.Duration(len(a.reporter.due)) * reportCost
+	pause := time.Duration(len(a.reporter.due)/reportsPerTick) * restInterval
 	a.reporter.mu.Unlock()
 	time.Sleep(pause)
 	if a.link.InTouch() {
 		a.flushProgress()
 	} else {
-		time.AfterFunc(reportInterval, a.reportWhenInTouch)
+		time.AfterFunc(untilTick(), a.reportWhenInTouch)
 	}
 }
 

@@ -1,23 +1,17 @@
 package agent
 
 import (
-	"bytes"
 	"errors"
 	"os"
-	"sync"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
-
-	"ranktop/procs/wire"
 )
 
 // stdio is the agent's ends of a process's standard streams.
 type stdio struct {
-	stdin    *os.File
+	stdin    *os.File // nil with terminals, where stdout's takes the input
 	terminal bool
 	streams  [2]stream // by wire.Stream
 }
@@ -41,17 +35,19 @@ func (s *stdio) open(terminal bool) (theirs []uintptr, err error) {
 }
 
 func (s *stdio) openPipes() (theirs []uintptr, err error) {
-	for _, ours := range []**os.File{&s.stdin, &s.streams[wire.Stdout].file, &s.streams[wire.Stderr].file} {
+	child, mine, err := pipe()
+	if err != nil {
+		return nil, err
+	}
+	_, _ = unix.FcntlInt(uintptr(mine), unix.F_SETFL, unix.O_NONBLOCK)
+	s.stdin, theirs = os.NewFile(uintptr(mine), "stdin"), []uintptr{uintptr(child)}
+	for i := range s.streams {
 		mine, child, err := pipe()
 		if err != nil {
 			return theirs, err
 		}
-		if ours == &s.stdin {
-			mine, child = child, mine
-		}
+		s.streams[i].take(mine)
 		theirs = append(theirs, uintptr(child))
-		_, _ = unix.FcntlInt(uintptr(mine), unix.F_SETFL, unix.O_NONBLOCK)
-		*ours = os.NewFile(uintptr(mine), "pipe")
 	}
 	return theirs, nil
 }
@@ -69,7 +65,10 @@ func (s *stdio) openTerminals() (theirs []uintptr, err error) {
 			modes.Oflag &^= unix.OPOST // so that output is stored byte for byte
 			_ = unix.IoctlSetTermios(int(slave.Fd()), setTermios, modes)
 		}
-		s.streams[i].file, err = pollable(master.Fd())
+		mine, err := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+		if err == nil {
+			s.streams[i].take(mine)
+		}
 		for range 2 - i { // the first terminal is stdin too
 			if child, errDup := unix.FcntlInt(slave.Fd(), unix.F_DUPFD_CLOEXEC, 0); errDup == nil {
 				theirs = append(theirs, uintptr(child))
@@ -81,7 +80,6 @@ func (s *stdio) openTerminals() (theirs []uintptr, err error) {
 			return theirs, err
 		}
 	}
-	s.stdin = s.streams[wire.Stdout].file
 	return theirs, nil
 }
 
@@ -102,139 +100,8 @@ func closeAll(fds []uintptr) {
 }
 
 func (s *stdio) close() {
-	for _, file := range []*os.File{s.stdin, s.streams[0].file, s.streams[1].file} {
-		file.Close() // a nil file is only an error
+	s.stdin.Close() // a nil file is only an error
+	for i := range s.streams {
+		s.streams[i].close()
 	}
-}
-
-// stream is one output of a process.
-type stream struct {
-	file *os.File
-	// mu keeps pieces in order between follow and drain.
-	mu      sync.Mutex
-	resting atomic.Bool
-	// sibling, if set, first reads what the process wrote to its other output.
-	sibling func()
-}
-
-var readBuffers = sync.Pool{New: func() any { return new([wire.MaxOutput]byte) }}
-
-// readOnce passes on one piece. An idle stream holds no buffer.
-func (s *stream) readOnce(fd uintptr, use func([]byte)) (n int, ended bool) {
-	buffer := readBuffers.Get().(*[wire.MaxOutput]byte)
-	defer readBuffers.Put(buffer)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	n, err := syscall.Read(int(fd), buffer[:])
-	for errors.Is(err, syscall.EINTR) {
-		n, err = syscall.Read(int(fd), buffer[:])
-	}
-	if n > 0 {
-		use(buffer[:n])
-		return n, false
-	}
-	return 0, !errors.Is(err, syscall.EAGAIN) // a terminal ends with EIO
-}
-
-// follow reads until the last writer has gone, calling pace before each piece.
-func (s *stream) follow(pace func(), use func([]byte)) {
-	defer s.file.Close()
-	raw, err := s.file.SyscallConn()
-	if err != nil {
-		return
-	}
-	var lastRead time.Time
-	_ = raw.Read(func(fd uintptr) bool {
-		for burst := 0; ; {
-			if burst == 0 && s.sibling != nil {
-				s.sibling()
-			}
-			n, ended := s.readOnce(fd, use)
-			if burst += n; n > 0 {
-				pace()
-				continue
-			}
-			if ended || burst == 0 {
-				return ended
-			}
-			now := time.Now()
-			chatty := burst < chatterBytes && now.Sub(lastRead) < 2*restInterval
-			if lastRead = now; !chatty {
-				return false
-			}
-			s.resting.Store(true)
-			time.Sleep(now.Truncate(restInterval).Add(restInterval).Sub(now)) // all streams wake together
-			s.resting.Store(false)
-			burst = 0
-		}
-	})
-}
-
-// A stream that prints a little, often, is read at intervals. Waking two
-// processes for each line would cost the training more than all else.
-const (
-	restInterval = 40 * time.Millisecond
-	chatterBytes = 16 << 10
-)
-
-// maxDrainBytes is the most that a pipe holds; more would come from a descendant that still writes.
-const maxDrainBytes = 1 << 20
-
-// drain reads what is there now.
-func (s *stream) drain(use func([]byte)) {
-	raw, err := s.file.SyscallConn()
-	if err != nil {
-		return
-	}
-	_ = raw.Control(func(fd uintptr) {
-		for total, n := 0, 1; n > 0 && total < maxDrainBytes; total += n {
-			n, _ = s.readOnce(fd, use)
-		}
-	})
-}
-
-const (
-	interruptKey = 3
-	// inputPatience keeps a worker that does not read from holding up the agent.
-	inputPatience = 200 * time.Millisecond
-)
-
-func (a *agent) input(in wire.Input) {
-	w := a.roster.get(in.ID)
-	if w == nil {
-		return
-	}
-	if raw, err := w.stdin.SyscallConn(); err == nil && w.terminal && in.Rows > 0 {
-		_ = raw.Control(func(fd uintptr) {
-			_ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(in.Rows), Col: uint16(in.Columns)})
-		})
-		a.kin.Signal(syscall.SIGWINCH, -w.pid)
-	}
-	_ = w.stdin.SetWriteDeadline(time.Now().Add(inputPatience))
-	for i, keys := range bytes.Split(in.Data, []byte{interruptKey}) {
-		if i > 0 {
-			a.kin.Signal(syscall.SIGINT, -w.pid)
-		}
-		if !w.terminal {
-			keys = bytes.ReplaceAll(keys, []byte{'\r'}, []byte{'\n'}) // as a terminal does with Enter
-		}
-		_, _ = w.stdin.Write(keys)
-	}
-}
-
-// feed writes as fast as the worker reads, away from the agent's tasks.
-func (a *agent) feed(feed wire.Feed, reply func(wire.Message)) {
-	w := a.roster.get(feed.ID)
-	go func() {
-		err := os.ErrClosed
-		switch {
-		case w == nil || w.terminal:
-		case len(feed.Data) == 0:
-			err = w.stdin.Close()
-		default:
-			_ = w.stdin.SetWriteDeadline(time.Time{})
-			_, err = w.stdin.Write(feed.Data)
-		}
-		reply(orFailure(wire.Done{}, err))
-	}()
 }

@@ -8,6 +8,9 @@ import (
 
 const getTermios, setTermios = unix.TIOCGETA, unix.TIOCSETA
 
+// chatterBytes is below half of the 1 KiB that a terminal takes before its writer must wait.
+const chatterBytes = 256
+
 func pipe() (read, write int, err error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

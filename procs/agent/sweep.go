@@ -107,9 +107,7 @@ func (a *agent) sweepOnce() (unfinished bool) {
 	empty := children == spared
 	for _, w := range gone {
 		a.drain(w)
-		if !w.terminal {
-			w.stdin.Close()
-		}
+		w.stdin.Close()
 		if !empty || !wasClearing { // Clear says it for all
 			a.link.Send(wire.Gone{Ref: w.Ref})
 		}
