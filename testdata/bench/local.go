@@ -14,9 +14,9 @@ func (b *bench) local() []experiment {
 		return b.launch(row{fmt.Sprintf("launch and reap %d of `true`", n), seconds, targets}, job{perHost: n}, launchers, rounds)
 	}
 	return []experiment{
-		launch(8, 5, faster(50, torchrun), faster(3, openMPI)),
-		launch(64, 5, faster(1, hydra)),
-		launch(512, 3, faster(1.5, hydra)),
+		launch(8, 11, faster(50, torchrun), faster(3, openMPI)),
+		launch(64, 15, faster(1, hydra)),
+		launch(512, 7, faster(1.5, hydra)),
 		b.crash(row{"one of 8 killed, until all are dead", seconds, []target{faster(3, torchrun)}}, job{perHost: 8}, 3),
 		{
 			rows:  []row{{"one of 8 killed, until all run again", seconds, []target{faster(20, torchrun)}}},

@@ -18,7 +18,7 @@ func (b *bench) realJobs() []experiment {
 	return []experiment{
 		{
 			rows:  []row{{"PyTorch DDP, 4 ranks, 2 steps", seconds, []target{nearFloor(1.05)}}},
-			tools: tools, rounds: 3,
+			tools: tools, rounds: 7,
 			measure: func(t tool) ([]float64, error) { return one(b.ddp(t, false)) },
 		},
 		{
@@ -38,7 +38,7 @@ func (b *bench) realJobs() []experiment {
 		},
 		{
 			rows:  []row{{"TCPStore operations, 8 clients", perSecond, []target{higher(1, torchrun)}}},
-			tools: []tool{ranktop, torchrun}, rounds: 3,
+			tools: []tool{ranktop, torchrun}, rounds: 11,
 			measure: func(t tool) ([]float64, error) {
 				return one(b.printedNumber(b.words(t, job{command: torch(jobFile("store.py"), "8"), perHost: 1})))
 			},

@@ -36,7 +36,7 @@ func (b *bench) watchedTraining() experiment {
 			{"training speed while watched, in steps", perSecond, []target{keepsPace(0.99)}},
 			{"training while watched: ranktop's share of one core", share, nil},
 		},
-		tools: []tool{ranktop, floor}, rounds: 16,
+		tools: []tool{ranktop, floor}, rounds: 60,
 		prepare: func() (err error) {
 			for _, t := range []tool{ranktop, floor} {
 				if jobs[t], err = b.startTraining(t); err != nil {
