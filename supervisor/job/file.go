@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	maxFileBytes = 1 << 20
+	maxFileBytes = 256 << 10
 	// maxFaults is how many are reported. Finding the line of each takes a pass over the file.
 	maxFaults = 20
 )
@@ -35,7 +35,7 @@ func (s *Spec) ReadFile(path string, flags *pflag.FlagSet) error {
 		return fmt.Errorf("cannot read the job file: %w", err)
 	}
 	if len(text) > maxFileBytes {
-		return fmt.Errorf("%s is over 1 MiB, so it is no job file", path)
+		return fmt.Errorf("%s is over 256 KiB, so it is no job file", path)
 	}
 	return s.readText(path, text, flags)
 }
