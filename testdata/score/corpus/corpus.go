@@ -5,6 +5,7 @@ package corpus
 import (
 	"crypto/rand"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
 	"os"
@@ -26,6 +27,9 @@ const Healthy = "healthy"
 
 // NoCulprit is the culprit of a job in which no rank stands out.
 const NoCulprit = -1
+
+// sharedModule is what jobs import, and no job itself.
+const sharedModule = "team.py"
 
 // Job is a row of truth.tsv.
 type Job struct {
@@ -84,13 +88,9 @@ func (j Job) Environment() string {
 // Install puts the job into dir under a random name, and returns its command
 // and the variables that it needs.
 func (j Job) Install(dir string) (command, variables []string, err error) {
-	source, err := os.ReadFile(need.Testdata("jobs", "hangs", j.Name))
-	if err != nil {
-		return nil, nil, err
-	}
 	program := filepath.Join(dir, strings.ToLower(rand.Text()[:8]))
 	file := program + filepath.Ext(j.Name)
-	if err := os.WriteFile(file, source, 0o600); err != nil {
+	if err := errors.Join(copyOut(j.Name, file), copyOut(sharedModule, filepath.Join(dir, sharedModule))); err != nil {
 		return nil, nil, err
 	}
 	variables = []string{"CULPRIT=" + strconv.Itoa(j.Culprit), "FAULT_MARK=" + filepath.Join(dir, "fault"), "OMP_NUM_THREADS=1"}
@@ -105,6 +105,14 @@ func (j Job) Install(dir string) (command, variables []string, err error) {
 		return nil, nil, fmt.Errorf("compiling %s: %w: %s", j.Name, err, out)
 	}
 	return []string{program}, variables, nil
+}
+
+func copyOut(name, file string) error {
+	source, err := os.ReadFile(need.Testdata("jobs", "hangs", name))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, source, 0o600)
 }
 
 // Fault returns when the fault of the job in dir began, or zero if it has not.
