@@ -84,17 +84,34 @@ func Read(stdout, stderr string, code int) Reading {
 // and without the "[rank2]: " that PyTorch puts before a traceback's.
 func split(text string) []string {
 	var lines []string
+	var inGroup bool
 	for line := range strings.Lines(text) {
 		line = strings.TrimRight(line, "\r\n")
 		line = ansi.Strip(line[strings.LastIndexByte(line, '\r')+1:])
 		if tag, rest, found := strings.Cut(line, "]:"); found && strings.HasPrefix(tag, "[rank") && len(tag) < 12 {
 			line = strings.TrimPrefix(rest, " ")
 		}
-		if strings.TrimLeft(line, " \t^~") != "" {
-			lines = append(lines, strings.ToValidUTF8(line[:min(len(line), maxLineBytes)], ""))
+		line, inGroup = ungroup(line, inGroup)
+		if line = strings.ToValidUTF8(line[:min(len(line), maxLineBytes)], ""); strings.TrimLeft(line, " \t^~") != "" {
+			lines = append(lines, line)
 		}
 	}
 	return lines
+}
+
+// ungroup takes a line out of the box that Python draws around an exception
+// group, such as a TaskGroup's, whose members then read as tracebacks in a row.
+func ungroup(line string, inGroup bool) (string, bool) {
+	drawn := strings.TrimLeft(line, " ")
+	switch {
+	case drawn == "+ Exception Group "+heading:
+		return heading, true
+	case inGroup && strings.HasPrefix(drawn, "+-"):
+		return "", true
+	case inGroup && strings.HasPrefix(drawn, "|"):
+		return strings.TrimPrefix(drawn[1:], " "), true
+	}
+	return line, false
 }
 
 // withoutFatalDump cuts off what faulthandler prints at a fatal signal, and returns where that struck.

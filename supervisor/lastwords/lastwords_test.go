@@ -50,8 +50,12 @@ func TestRead(t *testing.T) {
 		"a segmentation fault": reads("Fatal Python error: Segmentation fault\n\nThread 0x2 (most recent call first):\n  File \"other.py\", line 1 in g\n\n"+
 			"Current thread 0x1 (most recent call first):\n  File \""+library+"\", line 9 in h\n  File \"train.py\", line 17 in decode\n",
 			Reading{At: Frame{"train.py", 17, "decode"}}),
-		"a native victim": reads("[LightGBM] [Fatal] Socket recv error\n", Reading{LostPeer: true, InCollective: true}),
-		"a taken port":    reads("bind: Address already in use\n", Reading{PortTaken: true}),
+		"a task group": reads("  + Exception Group "+heading+"\n  |   File \"train.py\", line 3, in <module>\n"+
+			"  | ExceptionGroup: unhandled errors in a TaskGroup (1 sub-exception)\n  +-+---------------- 1 ----------------\n    | "+
+			strings.ReplaceAll(strings.TrimSuffix(own, "\n"), "\n", "\n    | ")+"\n    +------------------------------------\n", want),
+		"bytes that are no text": reads(heading+"\n\xc3\n\xff\n\xe2\x82\n", Reading{}),
+		"a native victim":        reads("[LightGBM] [Fatal] Socket recv error\n", Reading{LostPeer: true, InCollective: true}),
+		"a taken port":           reads("bind: Address already in use\n", Reading{PortTaken: true}),
 	} {
 		got := Read("", c.stderr, 1)
 		got.Lines = nil
