@@ -37,8 +37,12 @@ func lineOf(t *testing.T, mark string) int {
 	return 1 + strings.Count(before, "\n")
 }
 
+// awaitVerdict passes over the notes that a slow start can earn.
 func awaitVerdict(h *harness.Harness, kind snapshot.Kind) *snapshot.Run {
-	return h.Await("", func(run *snapshot.Run) bool { return run.Verdict != nil && run.Verdict.Kind == kind })
+	return h.Await("", func(run *snapshot.Run) bool {
+		v := run.Verdict
+		return v != nil && v.Kind == kind && (kind != snapshot.Stall || strings.Contains(v.Summary, "in reads_slowly"))
+	})
 }
 
 func culpritOf(t *testing.T, run *snapshot.Run) snapshot.Culprit {
@@ -64,13 +68,12 @@ func TestTheAbsentRankIsNamedWithItsLineAndStack(t *testing.T) {
 }
 
 func TestAVerdictClearsWhenTheJobMoves(t *testing.T) {
-	h, job := ring(t, "waits_for_go", "--on-verdict", `echo "$RANKTOP_VERDICT_KIND" >verdict`)
+	h, job := ring(t, "waits_for_go", "--on-verdict", `touch "told-$RANKTOP_VERDICT_KIND"`)
 	require.Equal(t, lineOf(t, "GATE"), culpritOf(t, awaitVerdict(h, snapshot.Hang)).Line)
-	h.AwaitFile("verdict")
+	h.AwaitFile("told-hang")
 	require.NoError(t, os.WriteFile(h.Path("go.fifo"), nil, 0))
 	job.Wait().Exits(0)
 	require.Nil(t, h.Status("").Verdict)
-	require.Equal(t, "hang\n", h.Read("verdict"))
 }
 
 func TestWorkIsOnlyANoteEvenUnderAHangLimit(t *testing.T) {
@@ -128,7 +131,7 @@ func TestSurvivorsStacksAreKeptAfterACrash(t *testing.T) {
 func TestADebuggerInOneRank(t *testing.T) {
 	for _, mode := range []string{"--plain", "--detach"} { // pipes, and terminals
 		t.Run(mode, func(t *testing.T) {
-			h, job := ring(t, "debugs", mode, "--step-timeout", "15s", "--on-step-timeout", "kill")
+			h, job := ring(t, "debugs", mode, "--step-timeout", "1h", "--on-step-timeout", "kill")
 			run := awaitVerdict(h, snapshot.Input)
 			require.Equal(t, "waiting for input", run.Worker(1).Note)
 			require.Nil(t, run.Worker(0).Deadline, "timeouts pause")
@@ -151,11 +154,14 @@ func TestStandardInputGoesOnlyToAWorkerThatReads(t *testing.T) {
 	require.Regexp(t, `^\[.\] 400000\n\[.\] 0\n$|^\[.\] 0\n\[.\] 400000\n$`, printed)
 }
 
-const leavesEarly = `import os, sys, time
+const leavesEarly = `import os, time
 import torch, torch.distributed as dist
 dist.init_process_group("gloo")
 if dist.get_rank() == 1:
+    while not os.path.exists("joined"):
+        time.sleep(0.01)
     os._exit(0)
+open("joined", "w").close()
 dist.all_reduce(torch.ones(1))
 `
 

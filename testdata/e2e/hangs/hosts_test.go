@@ -41,13 +41,15 @@ func TestACutLinkIsNoHangAndAHangIsNamedAcrossHosts(t *testing.T) {
 	h := harness.New(t)
 	h.Wrap = hosts.Command
 	job := h.Start("run", "-H", "lab1:2,lab2:2", "--framework", "none", python, h.Write("gather.py", gather))
-	job.AwaitOutput("[3] step 20")
+	h.Await("", func(run *snapshot.Run) bool {
+		return len(run.Workers) == 4 && run.Worker(3).Step != nil && *run.Worker(3).Step >= 20
+	})
 
 	hosts.Cut("lab2")
 	require.Never(t, func() bool { return strings.Contains(job.Stderr(), "ranktop: hang") }, 12*time.Second, 100*time.Millisecond)
-	require.Equal(t, snapshot.HostSilent, h.Status("").Hosts[1].State)
+	cut := h.Await("", func(run *snapshot.Run) bool { return run.Hosts[1].State == snapshot.HostSilent })
 	hosts.Heal("lab2")
-	job.AwaitOutput("[3] step 50")
+	h.Await("", func(run *snapshot.Run) bool { return *run.Worker(3).Step > *cut.Worker(3).Step+10 })
 	require.NotContains(t, job.Stderr(), "ranktop: hang")
 
 	h.Touch("fault")

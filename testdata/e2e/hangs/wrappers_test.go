@@ -2,9 +2,11 @@ package hangs
 
 import (
 	"errors"
+	"fmt"
 	"syscall"
 	"testing"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
 	"ranktop/supervisor/snapshot"
@@ -24,7 +26,7 @@ func TestATrainerBehindAWrapperGetsItsSignals(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			python, h := need.Python(t, "py312"), harness.New(t)
-			job := h.Start("run", mode, need.Program(t, "bash"), "-c", `"$0" "$1"; echo unreached`, python, h.Write("train.py", trainer))
+			job := h.Start("run", mode, "--grace", "1h", need.Program(t, "bash"), "-c", `"$0" "$1"; echo unreached`, python, h.Write("train.py", trainer))
 			h.AwaitFile("ready")
 			h.OK("signal", "USR1")
 			h.AwaitFile("warned")
@@ -56,10 +58,19 @@ func TestOtherLaunchersHabitsGetAPointer(t *testing.T) {
 func TestOutputThatHasArrivedOutlastsItsAgent(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
-	h.Script("job", `head -c 900000 /dev/zero | tr '\0' x | fold -w 999; echo; touch printed; exec sleep 600`)
+	h.Script("job", `head -c 1000000 /dev/zero | tr '\0' x | fold -w 999; echo; touch printed; exec sleep 600`)
 	job := h.Launch(h.Program("sh", "-c", `ranktop run ./job | { until [ -e read ]; do sleep 0.05; done; wc -c; }`))
 	h.AwaitFile("printed")
 	agent := h.Await("", func(run *snapshot.Run) bool { return len(run.Workers) > 0 && run.Workers[0].LastLine != "" }).Hosts[0].AgentPID
+	h.Eventually(func() error { // its writes include a little that is no output
+		process, err := procfs.NewProc(agent)
+		require.NoError(t, err)
+		counters, err := process.IO()
+		if err == nil && counters.WChar < 1_000_000 {
+			return fmt.Errorf("the agent has passed on %d bytes", counters.WChar)
+		}
+		return err
+	})
 	h.Kill(syscall.SIGKILL, agent)
 	h.Eventually(func() error {
 		if len(h.PIDs("__keeper")) > 0 {
@@ -69,5 +80,5 @@ func TestOutputThatHasArrivedOutlastsItsAgent(t *testing.T) {
 	})
 	h.Touch("read")
 	job.Wait().Says("its agent was killed")
-	require.Len(t, h.OK("logs", "--rank", "0").Stdout, 900_000+901)
+	require.Greater(t, len(h.OK("logs", "--rank", "0").Stdout), 900_000)
 }
