@@ -71,7 +71,7 @@ type Wait struct {
 	Target string           `json:"target,omitempty"` // a path or address
 	Peers  []netip.AddrPort `json:"peers,omitempty"`  // the far ends, on Network
 	Timed  bool             `json:"timed,omitempty"`  // it will give up by itself
-	Left   time.Duration    `json:"left,omitempty"`   // of a Sleep or a timed Lock, at most; 0 if unknown
+	Left   time.Duration    `json:"left,omitempty"`   // of a Sleep, a timed Lock or an epoll, at most; 0 if unknown
 }
 
 // Object is a kind of thing to wait on. It is empty where that is unknown.
@@ -102,4 +102,19 @@ type Frame struct {
 	Source     string `json:"source,omitempty"`
 	Loop       string `json:"loop,omitempty"`
 	LoopBreaks bool   `json:"loop_breaks,omitempty"`
+	LoopBody   Body   `json:"loop_body,omitempty"`
+	// Variables changes when one of a user frame's variables does.
+	Variables uint32 `json:"variables,omitempty"`
+	// Suspended marks a coroutine of the main task of a resting asyncio event loop.
+	Suspended bool `json:"suspended,omitempty"`
 }
+
+// Body is what a loop does on each turn, by the look of its lines.
+type Body string
+
+// The bodies of loops.
+const (
+	Waits Body = "waits" // it sleeps, tests and logs, and sets no variable
+	Asks  Body = "asks"  // it also counts its tries, or keeps an answer to test it
+	Works Body = "works" // anything else
+)

@@ -62,6 +62,7 @@ print(server.getsockname()[1])
 		`[fcntl.flock(os.open(__file__, 0), fcntl.LOCK_EX) for _ in "ab"]`: {On: FileLock, Target: "job.py"},
 	} {
 		t.Run(code, func(t *testing.T) {
+			began := time.Now()
 			s := startPython(t, prelude+code)
 			port := s.line(t)
 			o := s.await(t, NewSampler(), waitsOn(want.On))
@@ -74,7 +75,8 @@ print(server.getsockname()[1])
 				require.Subset(t, o.Ends, main.Wait.Peers)
 			}
 			if want.On == Sleep || want.On == Lock && want.Timed {
-				require.InDelta(t, 600, main.Wait.Left.Seconds(), 60)
+				require.LessOrEqual(t, main.Wait.Left, 600*time.Second)
+				require.GreaterOrEqual(t, main.Wait.Left, 600*time.Second-time.Since(began))
 			}
 		})
 	}
@@ -140,6 +142,7 @@ func TestQuoteFindsTheLoop(t *testing.T) {
 		want.File, want.Line, want.Source = "a.py", 1+strings.Count(before, "\n"), "x()"
 		got := Frame{File: want.File, Line: want.Line}
 		sources{}.quote(&got, dir)
+		got.LoopBody = ""
 		require.Equal(t, want, got, source)
 	}
 }
@@ -199,12 +202,13 @@ func TestRanksBelowRealLaunchers(t *testing.T) {
 
 func FuzzParsers(f *testing.F) {
 	f.Add([]byte("TID 1:\n#0  0x1 f\n    a.c:1:2\nThread 1 (process 2):\n#0  f () at a.c:3\n" + strings.Repeat("\x08\x00\x02\x00", 20)))
+	f.Add([]byte("while a:\n try:\n  x = f('(')\n  break\n except E:\n  sleep(1)\n  continue"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, ok := parseSocket(data)
 		require.Equal(t, len(data) >= 72, ok)
 		lines := strings.Split(string(data), "\n")
-		if head := enclosingLoop(lines); head >= 0 && breaks(lines[head:]) {
-			require.Less(t, head, len(lines)-1)
+		if l := loopAround(lines, len(lines)/2); l.breaks {
+			require.Regexp(t, "break|return", string(data))
 		}
 		for _, u := range unwinders() {
 			require.NotContains(t, u.parse(string(data)), 0)

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"io"
-	"math"
 	"os"
 	"path"
 	"strings"
@@ -12,8 +11,13 @@ import (
 	"ranktop/procs/inspect/python"
 )
 
-// sources holds the lines of the files that stacks name, by path.
-type sources map[string][]string
+// sources holds the files that stacks name, by path.
+type sources map[string]source
+
+type source struct {
+	lines []string
+	loops map[int]loop // around the lines that have been quoted
+}
 
 // UserCode tells a Python file of the user's from an installed one.
 func UserCode(file string) bool {
@@ -35,8 +39,9 @@ func UserCode(file string) bool {
 func (s sources) frames(stack []python.Frame, dir string) []Frame {
 	frames := make([]Frame, len(stack))
 	for i, f := range stack {
-		frames[i] = Frame{Function: f.Function, File: f.File, Line: f.Line, User: UserCode(f.File)}
+		frames[i] = Frame{Function: f.Function, File: f.File, Line: f.Line, User: UserCode(f.File), Suspended: f.Suspended}
 		if frames[i].User {
+			frames[i].Variables = f.Variables
 			s.quote(&frames[i], dir)
 		}
 	}
@@ -48,61 +53,26 @@ func (s sources) quote(f *Frame, dir string) {
 	if !path.IsAbs(file) {
 		file = path.Join(dir, file)
 	}
-	lines, ok := s[file]
+	text, ok := s[file]
 	if !ok {
-		lines = readLines(file)
-		s[file] = lines
+		text = source{readLines(file), map[int]loop{}}
+		s[file] = text
 	}
-	if f.Line >= 1 && f.Line <= len(lines) {
-		f.Source = shorten(lines[f.Line-1])
-		if head := enclosingLoop(lines[:f.Line]); head >= 0 && strings.HasSuffix(file, ".py") {
-			f.Loop, f.LoopBreaks = shorten(lines[head]), breaks(lines[head:])
-		}
+	if f.Line < 1 || f.Line > len(text.lines) {
+		return
 	}
+	around, ok := text.loops[f.Line]
+	if !ok && strings.HasSuffix(file, ".py") {
+		around = loopAround(text.lines, f.Line-1)
+		text.loops[f.Line] = around
+	}
+	f.Source, f.Loop, f.LoopBreaks, f.LoopBody = shorten(text.lines[f.Line-1]), around.head, around.breaks, around.body
 }
 
 func shorten(line string) string {
 	const most = 160
 	line = strings.TrimSpace(line)
 	return strings.ToValidUTF8(line[:min(len(line), most)], "")
-}
-
-// statement returns the depth and first word of a line of Python, unless the
-// line cannot start a statement.
-func statement(line string) (depth int, keyword string, ok bool) {
-	code := strings.TrimLeft(line, " \t")
-	keyword, _, _ = strings.Cut(strings.TrimSpace(strings.TrimPrefix(code, "async ")), " ")
-	return len(line) - len(code), keyword, keyword != "" && keyword[0] != '#' && keyword[0] != ')'
-}
-
-// enclosingLoop returns the index of the loop that holds the last line, or -1.
-func enclosingLoop(lines []string) int {
-	within := math.MaxInt
-	for i := len(lines) - 1; i >= 0 && within > 0; i-- {
-		depth, keyword, ok := statement(lines[i])
-		if !ok || depth >= within {
-			continue
-		}
-		switch within = depth; keyword {
-		case "for", "while":
-			return i
-		case "def", "class":
-			return -1
-		}
-	}
-	return -1
-}
-
-// breaks reports whether the loop at the first line can be left early.
-func breaks(lines []string) bool {
-	head, _, _ := statement(lines[0])
-	for _, line := range lines[1:] {
-		depth, keyword, ok := statement(line)
-		if ok && (depth <= head || keyword == "break" || keyword == "return") {
-			return depth > head
-		}
-	}
-	return false
 }
 
 // readLines gives up on a slow file: the hang under study may well be that of

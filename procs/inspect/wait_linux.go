@@ -79,7 +79,10 @@ func (r waitReader) decode(call string, args [6]uint64) Wait {
 		}
 		return r.onDescriptors(append(r.selected(args[1], args[0]), r.selected(args[2], args[0])...), args[4] != 0)
 	case "epoll_wait":
-		return r.onDescriptors(r.registered(int(args[0])), int32(args[3]) >= 0)
+		timeout := time.Duration(int32(args[3])) * time.Millisecond
+		wait := r.onDescriptors(r.registered(int(args[0])), timeout >= 0)
+		wait.Left = max(0, timeout)
+		return wait
 	}
 	return Wait{Timed: true}
 }

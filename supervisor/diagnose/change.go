@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"slices"
 	"time"
 
 	"ranktop/procs/inspect"
@@ -38,14 +39,18 @@ func (c change) process(pid int) *inspect.Activity {
 	return &inspect.Activity{}
 }
 
-func (c change) of(s spot) counters {
-	var before inspect.Thread
+// was returns a thread as it was in the round before.
+func (c change) was(s spot) inspect.Thread {
 	for _, thread := range c.process(s.process.PID).Threads {
 		if thread.ID == s.thread.ID {
-			before = thread
+			return thread
 		}
 	}
-	after := s.thread
+	return inspect.Thread{}
+}
+
+func (c change) of(s spot) counters {
+	before, after := c.was(s), s.thread
 	return counters{after.CPU - before.CPU, after.Wakes - before.Wakes, after.Read - before.Read, after.Written - before.Written}
 }
 
@@ -111,14 +116,22 @@ func (c change) work(now chain, all []spot) work {
 			return printing
 		}
 	}
-	for _, s := range all {
-		if s.thread.Wait.On == inspect.Sleep && s.stack().iterating() {
-			if grown := c.of(s); grown.wakes > 0 && (grown.written == 0 || s == now.lead()) {
-				return advancing
-			}
-		}
+	if c.iterates(now, all) {
+		return advancing
 	}
 	return noWork
+}
+
+// iterates is true of a worker that gets through a loop, though it mostly rests.
+func (c change) iterates(now chain, all []spot) bool {
+	if slices.ContainsFunc(now, func(s spot) bool { return s.stack().turnedSince(stack(c.was(s).Frames).own()) }) {
+		return true
+	}
+	lead := now.lead()
+	return slices.ContainsFunc(all, func(s spot) bool {
+		grown := c.of(s)
+		return grown.wakes > 0 && (grown.written == 0 || s == lead) && s.iterating(s == lead || lead.awaitsHelpers())
+	})
 }
 
 // computesSlowly is true of a thread that gets little CPU: the machine is

@@ -16,7 +16,7 @@ const (
 	somePatience    = 6 * time.Second  // where an answer or the end of a loop may yet come
 	morePatience    = 8 * time.Second  // where healthy jobs look the same for a while
 	longPatience    = 30 * time.Second // where they often do
-	storagePatience = 2 * time.Minute  // one fsync can take this long
+	servicePatience = 2 * time.Minute  // one fsync, or one answer of a model, can take this long
 	promptPatience  = time.Second      // piped input is gone by then
 )
 
@@ -105,6 +105,7 @@ func (d *Doctor) Examine(now time.Time, workers []Worker) *Finding {
 	}
 	d.tracks, r.byID = tracks, tracks
 	tracePeers(r.all)
+	excuseEventLoops(r.all)
 	for _, t := range r.all {
 		t.settle(now)
 	}

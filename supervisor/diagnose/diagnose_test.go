@@ -197,15 +197,78 @@ func TestWhileLoopsThatWorkAndThatPoll(t *testing.T) {
 		"while True:":                       snapshot.Hang,
 	} {
 		t.Run(loop, func(t *testing.T) {
-			dozes := func(w *diagnose.Worker, p *inspect.Activity, main *inspect.Thread) {
-				stack := frames("evaluate", 7)
-				stack[0].Source, stack[0].Loop = "time.sleep(0.1)", loop
-				blocked(inspect.Sleep, stack)(w, p, main)
-				main.Wakes += 10
-			}
-			requireBlame(t, newJob(ranks(2)).run(12, dozes, allReduce), kind, 0)
+			frame := inLoop(loop, inspect.Waits)
+			frame.LoopBreaks = false
+			requireBlame(t, newJob(ranks(2)).run(12, dozes(frame), allReduce), kind, 0)
 		})
 	}
+}
+
+// dozes wakes often, in these frames.
+func dozes(stack ...inspect.Frame) act {
+	return func(w *diagnose.Worker, p *inspect.Activity, main *inspect.Thread) {
+		blocked(inspect.Sleep, slices.Clone(stack))(w, p, main)
+		main.Wakes += 10
+	}
+}
+
+func inLoop(head string, body inspect.Body) inspect.Frame {
+	return inspect.Frame{Function: "f", File: "/job/train.py", Line: 7, User: true, Source: "time.sleep(1)", Loop: head, LoopBody: body, LoopBreaks: true}
+}
+
+func TestALoopIsJudgedByItsBody(t *testing.T) {
+	for _, head := range []string{"while not done:", "while True:", "for t in count():", "for t in range(steps):"} {
+		requireBlame(t, newJob(ranks(2)).run(60, dozes(inLoop(head, inspect.Works)), allReduce), snapshot.Stall, 0)
+		requireBlame(t, newJob(ranks(2)).run(5, dozes(inLoop(head, inspect.Asks)), allReduce), snapshot.Hang, 0)
+	}
+	for file, kind := range map[string]snapshot.Kind{"gym/arm.py": snapshot.Stall, "filelock/_api.py": snapshot.Hang} {
+		library := inspect.Frame{Function: "step", File: "/env/site-packages/" + file}
+		requireBlame(t, newJob(ranks(2)).run(60, dozes(library, inLoop("for x in data:", inspect.Works)), allReduce), kind, 0)
+	}
+}
+
+func TestAPollThatKeepsEndingIsProgress(t *testing.T) {
+	for outer, kind := range map[string]snapshot.Kind{"for prompt in prompts:": snapshot.Stall, "for attempt in range(999):": snapshot.Hang} {
+		caller := inLoop(outer, inspect.Works)
+		turns := func(w *diagnose.Worker, p *inspect.Activity, main *inspect.Thread) {
+			caller.Variables++
+			dozes(inLoop("while not allowed():", inspect.Waits), caller)(w, p, main)
+		}
+		requireBlame(t, newJob(ranks(2)).run(60, turns, allReduce), kind, 0)
+	}
+}
+
+func TestAServerGetsTimeOnlyIfItWasAllowedSome(t *testing.T) {
+	untimed := blocked(inspect.Network, frames("ask", 7))
+	timed := func(w *diagnose.Worker, p *inspect.Activity, main *inspect.Thread) {
+		untimed(w, p, main)
+		main.Wait.Timed = true
+	}
+	requireBlame(t, newJob(ranks(2)).run(7, untimed, allReduce), snapshot.Hang, 0)
+	j := newJob(ranks(2))
+	requireBlame(t, j.run(100, timed, allReduce), snapshot.Stall, 0)
+	requireBlame(t, j.run(30, timed, allReduce), snapshot.Hang, 0)
+}
+
+func TestEventLoopsThatWatchEachOther(t *testing.T) {
+	end := func(id int) netip.AddrPort {
+		return netip.AddrPortFrom(netip.MustParseAddr("10.0.0.1"), uint16(4000+id))
+	}
+	awaits := func(file string, line int, timer bool) act {
+		return func(w *diagnose.Worker, p *inspect.Activity, main *inspect.Thread) {
+			top := inspect.Frame{Function: "wait", File: "/lib/python3/asyncio/" + file, Suspended: true}
+			blocked(inspect.Network, frames("main", line, top))(w, p, main)
+			w.Observation.Ends, main.Wait.Timed, main.Wait.Peers = []netip.AddrPort{end(w.ID)}, timer, []netip.AddrPort{end(0)}
+			if w.ID == 0 {
+				main.Wait.Peers = []netip.AddrPort{end(1), end(2), end(3)}
+			}
+		}
+	}
+	reads, gathers, stuck := awaits("streams.py", 1, false), awaits("queues.py", 2, false), awaits("locks.py", 3, false)
+	requireBlame(t, newJob(ranks(4)).run(8, gathers, stuck, reads), snapshot.Hang, 1)
+	requireBlame(t, newJob(ranks(4)).run(8, stuck, reads), snapshot.Hang, 0)
+	requireBlame(t, newJob(ranks(4)).run(10, stuck), snapshot.Hang)
+	requireBlame(t, newJob(ranks(4)).run(60, awaits("locks.py", 3, true)), snapshot.Stall)
 }
 
 func TestVerdictIsSteady(t *testing.T) {

@@ -45,7 +45,10 @@ func (r *round) judgeWaits(waiters group) *Finding {
 	case restless >= len(waiters):
 		return nil // part of the job goes on
 	case suspects.any(r.idle):
-		return r.judgeIdle(r.withTheirLike(suspects.where(r.idle), involved, waiters), waiters, involved.any(r.working))
+		// The culprit may wait in turn, as for a lock that one of these holds.
+		arrived := waiters.latest()
+		goesOn := func(t *track) bool { return r.working(t) || t.stance == alone && r.napping(t, arrived) }
+		return r.judgeIdle(r.withTheirLike(suspects.where(r.idle), involved, waiters), waiters, involved.any(goesOn))
 	case restless > 0 || involved.any(is(alone, unseen)):
 		return nil
 	case waiters.any(func(t *track) bool { return !r.past(t.toiled, patience) }): // it may hold several ranks
@@ -125,7 +128,7 @@ func (r *round) judgeWorking(culprits, waiters group) *Finding {
 	}
 	since, wait := waiters.earliest(), patience
 	if culprits.any(func(t *track) bool {
-		return t.work != computing || waitsOn(inspect.Storage)(t) || t.chain.stack().importing()
+		return t.work != computing || waitsOn(inspect.Storage)(t) || t.awaitsAnswer() || t.chain.stack().importing()
 	}) {
 		wait = morePatience
 	}

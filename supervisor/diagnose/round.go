@@ -71,13 +71,21 @@ func (r *round) idle(t *track) bool {
 	case t.stance != alone:
 		return false
 	case waitsOn(inspect.Storage)(t) && (!t.rhythm.accused || r.past(t.woke, patience)):
-		wait = storagePatience
+		wait = servicePatience
 	case t.rhythm.accused:
 		wait = patience
+	case t.awaitsAnswer():
+		wait = servicePatience
 	case waitsOn(inspect.Network)(t):
 		wait = max(wait, somePatience)
 	}
 	return r.past(t.worked, wait)
+}
+
+// awaitsAnswer is true of a worker that has allowed a server a certain time.
+func (t *track) awaitsAnswer() bool {
+	lead := t.chain.lead()
+	return lead.thread.Wait.On == inspect.Network && lead.thread.Wait.Timed && !lead.stack().awaitsTimer()
 }
 
 func (r *round) working(t *track) bool {

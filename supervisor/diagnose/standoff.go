@@ -30,6 +30,9 @@ func (r *round) judgeStandoff(all group) *Finding {
 	if odd == nil && r.all.any(r.working) { // they serve another role
 		return nil
 	}
+	if all.any((*track).mayRunTasks) {
+		return r.after(morePatience, r.blame(snapshot.Stall, since, odd, rest))
+	}
 	wait := patience
 	switch joining := all.any(func(t *track) bool { return t.chain.lead().stack().joining() }); {
 	case onGPU && !all.any(behind), joining && odd == nil: // NCCL and gloo can take long to connect
@@ -93,6 +96,9 @@ func (r *round) judgeSilence() *Finding {
 // mayWait is true of a worker that waits for something outside itself.
 func (t *track) mayWait() bool {
 	lead := t.chain.lead()
+	if sleeper, _ := lead.sleeper(); lead.stack().suspended() {
+		return lead.stack().awaitsTimer() && sleeper.polling()
+	}
 	switch frames := lead.stack(); lead.thread.Wait.On {
 	case inspect.Sleep:
 		return frames.polling()

@@ -160,7 +160,7 @@ func (t *track) helpers() []string {
 	shown := t.chain.stack().place()
 	for _, s := range t.threads {
 		place, leads := s.stack().place(), s == t.chain.lead()
-		told := place == shown && (!leads || t.raised == nil) // by the summary
+		told := place.File == shown.File && place.Line == shown.Line && (!leads || t.raised == nil) // by the summary
 		if told || !place.User && !leads || len(sentences) == mostNamed {
 			continue
 		}
@@ -312,6 +312,12 @@ func (r *round) state(t *track, withTarget bool) string {
 func describe(thread *inspect.Thread, withTarget bool) string {
 	if thread.State != inspect.Blocked {
 		return cmp.Or(string(thread.State), "in an unknown state")
+	}
+	switch frames := stack(thread.Frames); {
+	case frames.awaitsTimer():
+		return "asleep"
+	case frames.awaitsTasks():
+		return "idle in its event loop"
 	}
 	var text string
 	switch wait := thread.Wait; wait.On {

@@ -46,9 +46,10 @@ const (
 // runtimeState is a located interpreter.
 type runtimeState struct {
 	layout
-	address      uint64 // of _PyRuntime
-	codeType     uint64 // the address of PyCode_Type
-	freeThreaded bool
+	address       uint64 // of _PyRuntime
+	codeType      uint64 // the address of PyCode_Type
+	coroutineType uint64
+	freeThreaded  bool
 }
 
 func unsupported(what string) error {
@@ -57,7 +58,7 @@ func unsupported(what string) error {
 
 // identify finds the version and layout of the interpreter that the objects make up.
 func identify(m *snapshot, objects scope) (runtimeState, error) {
-	state := runtimeState{address: objects.lookup("_PyRuntime"), codeType: objects.lookup("PyCode_Type")}
+	state := runtimeState{address: objects.lookup("_PyRuntime"), codeType: objects.lookup("PyCode_Type"), coroutineType: objects.lookup("PyCoro_Type")}
 	var minor uint64
 	// Before Py_Version, the functions that each release added tell them apart.
 	switch version := objects.lookup("Py_Version"); {

@@ -44,9 +44,7 @@ func locateIn(m *snapshot, maps io.Reader, executable string) (runtimeState, err
 		if ok && isProgram {
 			program = scope{o}
 		}
-		if errors.Is(m.err, errTorn) { // mapped as data, or not yet wholly
-			m.err = nil
-		}
+		m.forgiveTear() // mapped as data, or not yet wholly
 		if m.err != nil || library != 0 && program != nil {
 			break
 		}

@@ -12,8 +12,7 @@ const (
 
 // frame describes the frame at an address.
 func (r reader) frame(address uint64) Frame {
-	const referenceTags = 3 // from 3.14
-	code := r.u64(address+r.frameCode) &^ referenceTags
+	code := r.reference(address + r.frameCode)
 	if !r.require(r.u64(code+r.objectType) == r.codeType) {
 		return Frame{}
 	}
@@ -22,6 +21,10 @@ func (r reader) frame(address uint64) Frame {
 	table := r.u64(code + r.codeLines)
 	if size := r.u64(table + r.objectSize); r.require(size <= maxLineTable) {
 		frame.Line = lineAt(r.minor, r.bytes(table+r.bytesData, size), first, offset)
+	}
+	if r.err == nil {
+		frame.Variables = r.variablesSum(address, code)
+		r.forgiveTear()
 	}
 	return frame
 }

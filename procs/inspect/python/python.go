@@ -23,6 +23,10 @@ type Frame struct {
 	Function string `json:"function"`
 	File     string `json:"file"`
 	Line     int    `json:"line"`
+	// Variables is a checksum of which objects the function's variables hold.
+	Variables uint32 `json:"variables,omitempty"`
+	// Suspended marks a coroutine that a resting asyncio event loop will resume.
+	Suspended bool `json:"suspended,omitempty"`
 }
 
 // Thread is one thread's stack.

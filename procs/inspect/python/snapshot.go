@@ -99,6 +99,15 @@ func (m *snapshot) require(invariant bool) bool {
 	return m.err == nil
 }
 
+// forgiveTear clears a failure to read something that a stack can do without, and reports whether there was one.
+func (m *snapshot) forgiveTear() bool {
+	torn := errors.Is(m.err, errTorn)
+	if torn {
+		m.err = nil
+	}
+	return torn
+}
+
 func (m *snapshot) fetch(addresses []uint64) int {
 	if len(m.addresses)+len(addresses) > maxBlocks {
 		m.fail(errTooLarge)

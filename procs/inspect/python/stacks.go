@@ -95,9 +95,9 @@ func (r reader) stack(t *threadState) (frames []Frame, doubtful bool) {
 		return append(r.appendFrames(nil, chain[:keptAtEachEnd]), marker), false
 	case omitted > 1:
 		frames = append(r.appendFrames(nil, chain[:keptAtEachEnd]), Frame{Function: fmt.Sprintf("(%d frames omitted)", omitted)})
-		chain = chain[len(chain)-keptAtEachEnd:]
+		return r.appendFrames(frames, chain[len(chain)-keptAtEachEnd:]), doubtful
 	}
-	return r.appendFrames(frames, chain), doubtful
+	return r.withAwaits(r.appendFrames(nil, chain), chain), doubtful
 }
 
 func (r reader) appendFrames(frames []Frame, addresses []uint64) []Frame {

@@ -83,6 +83,9 @@ func (s subject) requireAgreement(t *testing.T, in *Interpreter) {
 		require.True(t, threads[0].Main)
 		byID := map[int]Thread{}
 		for _, thread := range threads {
+			for i := range thread.Frames {
+				thread.Frames[i] = thread.Frames[i].place()
+			}
 			byID[thread.ID] = thread
 		}
 		for _, want := range s.Threads {
@@ -90,6 +93,9 @@ func (s subject) requireAgreement(t *testing.T, in *Interpreter) {
 		}
 	}
 }
+
+// place is what a traceback says of a frame.
+func (f Frame) place() Frame { return Frame{Function: f.Function, File: f.File, Line: f.Line} }
 
 func startShell(t testing.TB) subject {
 	return start(t, exec.Command("sh", "-c", `echo "{\"pid\": $$}"; read line`))
@@ -105,7 +111,7 @@ func awaitTop(t *testing.T, in *Interpreter, want Frame) {
 	t.Helper()
 	require.Eventually(t, func() bool {
 		threads, _ := in.Threads()
-		return len(threads) > 0 && len(threads[0].Frames) > 0 && threads[0].Frames[0] == want
+		return len(threads) > 0 && len(threads[0].Frames) > 0 && threads[0].Frames[0].place() == want
 	}, patience, time.Millisecond, "the main thread never reaches %v", want)
 }
 

@@ -4,14 +4,7 @@ import os
 import signal
 import time
 
-from team import RANK, Team
-
-CULPRIT = int(os.environ.get("CULPRIT", 2))
-
-
-def mark():
-    with open(os.environ.get("FAULT_MARK", os.devnull), "w") as f:
-        f.write(str(time.time()))
+from team import CULPRIT, RANK, Team, mark
 
 
 def decode(index):

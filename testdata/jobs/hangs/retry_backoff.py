@@ -1,17 +1,9 @@
 """A rank retries a refused connection for ever, and logs each attempt."""
 import logging
-import os
 import socket
 import time
 
-from team import RANK, Team
-
-CULPRIT = int(os.environ.get("CULPRIT", 2))
-
-
-def mark():
-    with open(os.environ.get("FAULT_MARK", os.devnull), "w") as f:
-        f.write(str(time.time()))
+from team import CULPRIT, RANK, Team, mark
 
 
 logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")

@@ -1,16 +1,8 @@
 """A rank runs a shell loop that polls for a file which never comes."""
-import os
 import subprocess
 import time
 
-from team import RANK, Team
-
-CULPRIT = int(os.environ.get("CULPRIT", 2))
-
-
-def mark():
-    with open(os.environ.get("FAULT_MARK", os.devnull), "w") as f:
-        f.write(str(time.time()))
+from team import CULPRIT, RANK, Team, mark
 
 
 team = Team()
