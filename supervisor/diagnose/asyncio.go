@@ -11,9 +11,14 @@ func (s stack) awaitsTimer() bool {
 	return s.suspended() && s[0].Function == "sleep" && strings.HasSuffix(s[0].File, "asyncio/tasks.py")
 }
 
-// awaitsWithin is true of a task that awaits no socket itself.
+// bareEventLoop is true of a resting event loop that shows no task, as under run_forever.
+func (s stack) bareEventLoop() bool {
+	return len(s) > 1 && s[0].Function == "select" && s[1].Function == "_run_once"
+}
+
+// awaitsWithin is true of a resting event loop that is not seen to await a socket.
 func (s stack) awaitsWithin() bool {
-	return s.suspended() && !s[:1].in("asyncio/streams.py", "asyncio/selector_events.py")
+	return s.bareEventLoop() || s.suspended() && !s[:1].in("asyncio/streams.py", "asyncio/selector_events.py")
 }
 
 // awaitsTasks is true of a task that awaits what other tasks may bring about.

@@ -78,7 +78,8 @@ func (s spot) awaited() func(spot) bool {
 	threads := blocked && (native || frames.joinsThread())
 	return func(other spot) bool {
 		if other.process == s.process {
-			return threads && (other.stack().hasUser() || native && !other.parked())
+			runsFuture := other.stack().bareEventLoop() && frames.in("/concurrent/futures/")
+			return threads && (other.stack().hasUser() || runsFuture || native && !other.parked())
 		}
 		// The idle members of a pool run none of the user's code.
 		idle := other.process.Python && !other.stack().hasUser() && on != inspect.Child && other.thread.State != inspect.Stopped
@@ -109,6 +110,8 @@ func (s spot) interest() int {
 		interest = 5
 	case s.thread.State == inspect.Running:
 		interest = 4
+	case s.stack().bareEventLoop() && !s.stack().hasUser(): // it may be a library's own
+		interest = 1
 	case on == inspect.Sleep || on == inspect.Lock && s.thread.Wait.Timed:
 		interest = 2
 	case (on == inspect.Network || on == inspect.Clients) && !s.process.Python:

@@ -58,7 +58,7 @@ func (s spot) iterating(reliedOn bool) bool {
 		return reliedOn && s.stack().awaitsTasks() // they are on no stack
 	}
 	called := frames.library()
-	if slices.ContainsFunc(called, namedForWaiting) || len(called) > 0 && !reliedOn {
+	if slices.ContainsFunc(called, namedForWaiting) || len(called) > 0 && !reliedOn || s.collective() != "" {
 		return false
 	}
 	for i, f := range frames[len(called):] {
@@ -73,7 +73,7 @@ func (s spot) iterating(reliedOn bool) bool {
 			return !polls(f) && (reliedOn || !strings.HasPrefix(f.Loop, "while ") || countingWhile().MatchString(f.Loop))
 		}
 	}
-	return false
+	return reliedOn && len(frames) > 0 // a library calls it again and again, as a pool does
 }
 
 func namedForWaiting(f inspect.Frame) bool {

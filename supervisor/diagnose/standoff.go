@@ -96,8 +96,8 @@ func (r *round) judgeSilence() *Finding {
 // mayWait is true of a worker that waits for something outside itself.
 func (t *track) mayWait() bool {
 	lead := t.chain.lead()
-	if sleeper, _ := lead.sleeper(); lead.stack().suspended() {
-		return lead.stack().awaitsTimer() && sleeper.polling()
+	if sleeper, asleep := lead.sleeper(); lead.stack().awaitsWithin() {
+		return asleep && sleeper.polling()
 	}
 	switch frames := lead.stack(); lead.thread.Wait.On {
 	case inspect.Sleep:
