@@ -14,9 +14,21 @@ import (
 	"ranktop/supervisor/policy"
 )
 
-// echoWindow is how soon a second SIGTERM is the same request, as when
-// timeout(1) signals both its child and its process group.
-const echoWindow = 200 * time.Millisecond
+// echoWindow is how soon a second SIGINT or SIGTERM is the same request. A
+// wrapper such as timeout(1) passes on what its whole process group has had.
+const echoWindow = 500 * time.Millisecond
+
+// stopSignals is when the last one came that was no echo.
+type stopSignals struct{ last time.Time }
+
+// request returns the stop that a signal asks for, or nil.
+func (s *stopSignals) request(now time.Time, sig os.Signal) policy.Event {
+	if now.Sub(s.last) <= echoWindow {
+		return nil
+	}
+	s.last = now
+	return policy.StopAsked{Terminated: sig == syscall.SIGTERM}
+}
 
 // catchSignals turns signals into requests. It catches the harmless ones rather
 // than ignoring them, which the workers would inherit.
@@ -27,16 +39,12 @@ func (d *driver) catchSignals() (release func()) {
 		signal.Notify(signals, syscall.SIGTSTP)
 	}
 	go func() {
-		var terminated time.Time
+		var stops stopSignals
 		for sig := range signals {
 			var event policy.Event
 			switch sig {
-			case syscall.SIGINT:
-				event = policy.StopAsked{}
-			case syscall.SIGTERM:
-				if time.Since(terminated) > echoWindow {
-					event, terminated = policy.StopAsked{Terminated: true}, time.Now()
-				}
+			case syscall.SIGINT, syscall.SIGTERM:
+				event = stops.request(time.Now(), sig)
 			case syscall.SIGUSR1, syscall.SIGUSR2:
 				event = policy.SignalAsked{Worker: policy.AllWorkers, Signal: unix.SignalName(sig.(syscall.Signal))}
 			case syscall.SIGTSTP:
