@@ -103,7 +103,7 @@ func newJob(t *testing.T, s shape, o Options) *job {
 	j := &job{t: t, options: o, temp: t.TempDir()}
 	j.env = append(os.Environ(), "DEMO_TEST_WORKER=1", "GORACE=atexit_sleep_ms=0", "TMPDIR="+j.temp,
 		"DMLC_TRACKER_URI=127.0.0.1", fmt.Sprint("DMLC_TRACKER_PORT=", listener.Addr().(*net.TCPAddr).Port),
-		fmt.Sprint("DMLC_NUM_WORKER=", s.workers), "RANKTOP_RUN_ID=secret", "RANKTOP_RESTART="+restart)
+		fmt.Sprint("DMLC_NUM_WORKER=", s.workers), "RANKTOP_RUN_SECRET=secret", "RANKTOP_RESTART="+restart)
 	j.tracker = tracker.Serve(listener, tracker.Config{
 		Addresses: slices.Repeat([]string{"127.0.0.1"}, size),
 		Report: func(e tracker.Event) {

@@ -37,7 +37,7 @@ func (c *Census) commonVariables(machine int) []string {
 	v.set("DMLC_NUM_SERVER", len(c.endpoints[snapshot.ServerRole]))
 	v.set("DMLC_JOB_CLUSTER", "ranktop")
 	v.set("RANKTOP_RUN", c.Run)
-	v.set("RANKTOP_RUN_ID", c.Plan.Token)
+	v.set("RANKTOP_RUN_SECRET", c.Plan.Token)
 	v.set("RANKTOP_RESTART", c.Plan.Restart)
 	if len(c.peers) < maxVariableBytes {
 		v.set("RANKTOP_PEERS", c.peers)

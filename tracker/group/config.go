@@ -35,7 +35,7 @@ func ConfigFromEnv() (Config, error) {
 	config := Config{
 		Tracker: net.JoinHostPort(host, port),
 		TaskID:  os.Getenv("DMLC_TASK_ID"),
-		Secret:  os.Getenv("RANKTOP_RUN_ID"),
+		Secret:  os.Getenv("RANKTOP_RUN_SECRET"),
 		Recover: os.Getenv("RANKTOP_RESTART") == "worker",
 	}
 	if text := os.Getenv("DMLC_NUM_WORKER"); text != "" {

@@ -11,7 +11,7 @@ import (
 	"net"
 )
 
-var errStranger = errors.New("it does not know this run's secret (RANKTOP_RUN_ID)")
+var errStranger = errors.New("it does not know this run's secret (RANKTOP_RUN_SECRET)")
 
 // A purpose says which link of which tree the dialling end wants to make.
 type purpose struct {
