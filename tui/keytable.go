@@ -50,7 +50,7 @@ func keyTable() []keyGroup {
 			{"F", logView, "fold", "fold equal lines of several ranks into one, or not", toggles(func(m *model) *bool { return &m.log.unfolded }), notMerged, ""},
 			{"z", withLog, "zoom", "zoom: give the log the whole screen, or go back", does((*model).toggleZoom), nil, ""},
 			{"y", withLog, "copy", "copy the lines on the screen, and show the log's path", does((*model).copyLog), nil, ""},
-			{"o", withLog, "pager", "open the log in $PAGER", starts((*model).openPager), noWorker, "logs | less"},
+			{"o", withLog, "pager", "open the log in $PAGER", starts((*model).openPager), noWorker, "logs 2>&1 | less"},
 		}},
 		{"Plots", []binding{
 			{"right left", plotsView, "metric", "show the next metric, or the previous", move, nil, ""},

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -150,9 +151,9 @@ func cannotRun(program string, err error) wire.Failure {
 	}
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return wire.Failure{Code: 127, Text: fmt.Sprintf("%s: command not found in PATH", program)}
+		return wire.Failure{Code: 127, Text: fmt.Sprintf("%s: command not found in PATH%s", program, likelyMistake(program))}
 	case errors.Is(err, fs.ErrNotExist):
-		text := fmt.Sprintf("%s: no such file", program)
+		text := fmt.Sprintf("%s: no such file%s", program, likelyMistake(program))
 		if _, err := os.Stat(program); err == nil {
 			text = fmt.Sprintf("%s: its interpreter is not found; check its #! line, and that it has no Windows line ends", program)
 		}
@@ -163,4 +164,15 @@ func cannotRun(program string, err error) wire.Failure {
 		return wire.Failure{Text: fmt.Sprintf("%s: %v; raise the host's limits (`ulimit -Hn`, `ulimit -u`), or run fewer workers on it", program, err)}
 	}
 	return wire.Failure{Code: 126, Text: fmt.Sprintf("%s: %v; a script needs a #! line", program, err)}
+}
+
+// likelyMistake is advice on a program or script that is not there, or "".
+func likelyMistake(name string) string {
+	if _, err := os.Stat(filepath.Base(name)); err == nil && strings.Contains(name, "/") {
+		return "; the working folder has " + filepath.Base(name)
+	}
+	if strings.Contains(name, " ") {
+		return "; leave out the quotes around a command, or put sh -c before it"
+	}
+	return ""
 }

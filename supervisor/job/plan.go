@@ -64,6 +64,12 @@ func Resolve(spec Spec, dir string) (*Plan, error) {
 	if !p.MaxRestarts.Chosen && (p.OnHang == Restart || p.Straggler.Steps > 0) {
 		p.MaxRestarts.N = max(p.MaxRestarts.N, impliedRestarts)
 	}
+	if p.HangTimeout.Chosen && p.OnHang == Report {
+		p.Notes = append(p.Notes, "--hang-timeout does nothing without --on-hang stop or --on-hang restart")
+	}
+	if first := p.Cast[0].Command[0]; filepath.Base(first) == "torchrun" {
+		p.Notes = append(p.Notes, "each worker is a whole torchrun, whose ranks ranktop cannot tell apart; write `ranktop torchrun …` to have them shown")
+	}
 	if !p.HostTimeout.Chosen {
 		if p.HostTimeout.Duration = 12 * time.Hour; p.Tolerant() {
 			p.HostTimeout.Duration = time.Minute

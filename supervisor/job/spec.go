@@ -161,7 +161,7 @@ func (s *Spec) Flags(f *pflag.FlagSet) {
 	timeout(&s.HangTimeout, "hang-timeout", 5*time.Minute, "`TIME` that a hang stands before --on-hang acts")
 	timeout(&s.StepTimeout, "step-timeout", 0, "the `TIME` limit of one step")
 	choice(&s.OnStepTimeout, "on-step-timeout", "the `ACTION` on a step timeout: warn or kill", Warn, Kill)
-	f.Var(&s.Straggler, "straggler", "fail a worker over after N (3) steps longer than D: `D[xN]`")
+	f.Var(&s.Straggler, "straggler", "fail a worker after N steps (default 3) that each take longer than D: `D[xN]`")
 	f.Var(&s.Chaos, "chaos", "seeded faults; the `SPEC` kill=0.05,stop=0.01,seed=7 gives chances per worker and second")
 
 	timeout(&s.ConnectTimeout, "connect-timeout", time.Minute, "`TIME` to reach a host")

@@ -58,6 +58,9 @@ func unknownCommand(root *cobra.Command, args []string) error {
 	if _, err := os.Stat(args[0]); err == nil || strings.HasPrefix(args[0], "python") {
 		return fmt.Errorf("there is no command %q; to run it, write `ranktop run %s`", args[0], job.QuoteAll(args))
 	}
+	if args[0] == "version" {
+		return errors.New("write `ranktop --version`")
+	}
 	var names []string
 	for _, command := range root.Commands() {
 		names = append(names, command.Name())

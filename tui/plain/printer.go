@@ -82,7 +82,7 @@ func NewPrinter(stdout, stderr *os.File, roles snapshot.Roles) *Printer {
 			// A closed terminal or pipe ends no run.
 			if _, err := b.to.file.Write(*b.lines); errors.Is(err, syscall.EPIPE) && !closed {
 				closed = true
-				_, _ = stderr.WriteString(Own("nothing reads the output any more; the run goes on, and its logs are stored"))
+				_, _ = stderr.WriteString(Own("nothing reads the output any more; that stops no run, and the logs are stored"))
 			}
 			buffers.Put(b.lines)
 		}
