@@ -3,6 +3,7 @@ package progress
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -20,7 +21,8 @@ type source int
 const (
 	noStep source = iota
 	epochWord
-	bar // tqdm, or a boosting round
+	fraction // a count that no word names
+	bar      // tqdm, or a boosting round
 	stepWord
 	marked
 )
@@ -34,14 +36,17 @@ const (
 // line is what one line says.
 type line struct {
 	source      source
-	step, total int64 // total is 0 when unknown
+	step, total int64  // total is 0 when unknown
+	fraction    *count // which the reader may take for the step
 	rows        *int64
 	metrics     []metric
+	heading     string // qualifies the metrics of the next line
 }
 
 type metric struct {
 	name  string
 	value float64
+	after string // the word before the name
 }
 
 func (l *line) offer(from source, step, total int64) {
@@ -50,48 +55,89 @@ func (l *line) offer(from source, step, total int64) {
 	}
 }
 
-func parseLine(text string) line {
+// parseLine reads a line, under the heading that the one before it may have been.
+func parseLine(text, heading string) line {
 	if strings.Contains(text, "\x1b") {
 		text = ansi.Strip(text)
 	}
 	if _, fields, found := strings.Cut(text, Marker+" "); found {
 		return parseMarked(fields)
 	}
-	var l line
+	l := line{heading: headingOf(text)}
 	text = l.readBar(l.readRound(text))
+	names := namer{heldOut: heading}
 	var unsure []metric
-	for name, rest := nextName(text); name != ""; name, rest = nextName(rest) {
+	for word, rest := nextName(text); word != ""; word, rest = nextName(rest) {
+		lower := strings.ToLower(word)
+		namesData := roleOf(lower).namesData()
+		if namesData {
+			rest = strings.TrimPrefix(rest, ")") // "loss (val): 0.3"
+		}
 		number, assigned, after := nextNumber(rest)
-		if number == "" {
+		// The number in timm's "Train: 3 [50/1251]" or "Test: [0/48]" is no value.
+		stated := strings.HasPrefix(rest, "=") || assigned && l.source == bar
+		if number == "" || namesData && isWhole(number) && !stated {
+			names.pass(word, strings.TrimRight(lower, "."), rest)
 			continue
 		}
 		rest = after
-		lower := strings.ToLower(name)
-		if from := counterSource(lower); from != noStep {
-			if step, ok := parseCount(number); ok {
-				l.offer(from, step, totalAfter(after))
+		value, isValue := parseValue(number, after)
+		switch from := counterSource(lower); {
+		case from != noStep:
+			l.readCounter(from, number, after)
+			if heading != "" && names.heldOut == heading { // training has gone on
+				names.heldOut = ""
 			}
-			// PyTorch's ImageNet example and its many descendants print "Epoch: [3][10/5005]".
-			if inner, found := strings.CutPrefix(after, "]["); found {
-				number, _, after := nextNumber(inner)
-				if step, ok := parseCount(number); ok {
-					l.offer(stepWord, step, totalAfter(after))
-				}
-			}
-		} else if value, err := strconv.ParseFloat(number, 64); err != nil || len(name) > maxNameBytes || hasUnit(after) {
-			continue
-		} else if soundsLikeMetric(lower) {
-			l.metrics = append(l.metrics, metric{name, value})
-		} else if assigned && !isBookkeeping(lower) {
-			unsure = append(unsure, metric{name, value})
+		case !isValue:
+		case namesData && names.subject != "":
+			l.metrics = append(l.metrics, metric{name: word + "_" + names.subject, value: value})
+		case soundsLikeMetric(lower):
+			l.metrics = append(l.metrics, names.name(word, value, l.metrics))
+		case assigned && !isBookkeeping(lower):
+			unsure = append(unsure, names.name(word, value, unsure))
+		}
+		names.skip()
+	}
+	// Without a metric, "[1/3]" may count files to compile. A pass over held-out data has a count of its own.
+	if len(l.metrics) > 0 && l.source < fraction && names.heldOut == "" {
+		if c, found := findFraction(text); found {
+			l.fraction = &c
 		}
 	}
 	// Any name=number is a metric beside a step, but elsewhere it is likelier a setting.
-	if l.source != noStep {
+	if l.source != noStep || l.fraction != nil {
 		l.metrics = append(l.metrics, unsure...)
 	}
+	tellApart(l.metrics)
+	l.metrics = slices.DeleteFunc(l.metrics, func(m metric) bool { return len(m.name) > maxNameBytes })
 	return l
 }
+
+func (l *line) readCounter(from source, number, after string) {
+	if step, ok := parseCount(number); ok {
+		l.offer(from, step, totalAfter(after))
+	}
+	// PyTorch's ImageNet example and its many descendants print "Epoch: [3][10/5005]".
+	if inner, found := strings.CutPrefix(after, "]["); found {
+		number, _, after := nextNumber(inner)
+		if step, ok := parseCount(number); ok {
+			l.offer(stepWord, step, totalAfter(after))
+		}
+	}
+}
+
+// parseValue takes "Accuracy: 9900/10000" for a share.
+func parseValue(number, after string) (float64, bool) {
+	value, err := strconv.ParseFloat(number, 64)
+	if strings.HasPrefix(after, "/") && isWhole(number) {
+		if total := totalAfter(after); total > 0 {
+			value /= float64(total)
+		}
+	}
+	return value, err == nil && !hasUnit(after)
+}
+
+func isWhole(number string) bool { return strings.Trim(number, "0123456789") == "" }
 
 func parseMarked(fields string) line {
 	var l line
@@ -107,7 +153,7 @@ func parseMarked(fields string) line {
 		case name == "rows" && isCount:
 			l.rows = &count
 		case err == nil && isMetricName(name):
-			l.metrics = append(l.metrics, metric{name, value})
+			l.metrics = append(l.metrics, metric{name: name, value: value})
 		}
 	}
 	l.total = total
@@ -251,12 +297,21 @@ func counterSource(name string) source {
 }
 
 func soundsLikeMetric(name string) bool {
-	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return strings.ContainsRune("_-/@.", r) }) {
+	return isLearningRate(name) || hasPart(name, func(part string) bool {
 		switch part {
 		case "acc", "accuracy", "auc", "rmse", "mae", "mse", "ppl", "perplexity", "lr", "reward", "f1":
 			return true
 		}
-		if strings.HasSuffix(part, "loss") {
+		return strings.HasSuffix(part, "loss")
+	})
+}
+
+func isLearningRate(name string) bool { return name == "lr" || name == "learning_rate" }
+
+// hasPart tests the parts of a name such as "val/top_1".
+func hasPart(name string, test func(string) bool) bool {
+	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return strings.ContainsRune("_-/@.", r) }) {
+		if test(part) {
 			return true
 		}
 	}
@@ -265,7 +320,7 @@ func soundsLikeMetric(name string) bool {
 
 func isBookkeeping(name string) bool {
 	switch name {
-	case "rank", "local_rank", "world_size", "pid", "gpu", "cuda", "line", "port":
+	case "rank", "local_rank", "world_size", "pid", "gpu", "cuda", "line", "port", "v_num":
 		return true
 	}
 	return strings.HasSuffix(name, ".py") // a logger's "train.py:41"

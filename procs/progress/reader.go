@@ -41,14 +41,17 @@ type Report struct {
 
 // Reader follows the streams of one worker. The zero value is ready.
 type Reader struct {
-	unfinished [3][]byte // by stream
-	report     Report
-	metrics    map[string]float64
-	source     source
-	sightings  [marked + 1]int
-	bars       map[int64]int64 // the last count of each, by its total
-	budget     int
-	refilled   time.Time
+	unfinished    [3][]byte // by stream
+	report        Report
+	metrics       map[string]float64
+	source        source
+	sightings     [marked + 1]int
+	bars          map[int64]int64 // the last count of each, by its total
+	heading       string          // of the last line that was not blank
+	fraction      *count          // the first that was seen
+	fractionMoves bool
+	budget        int
+	refilled      time.Time
 }
 
 // Feed reads the next piece of a stream, numbered from 0 to 2.
@@ -105,7 +108,14 @@ func (r *Reader) noteLastLine(text string) {
 
 func (r *Reader) read(now time.Time, text string) {
 	r.noteLastLine(text)
-	l := parseLine(text)
+	if strings.TrimSpace(text) == "" {
+		return
+	}
+	l := parseLine(text, r.heading)
+	r.heading = l.heading
+	if l.fraction != nil {
+		r.weighFraction(&l)
+	}
 	if l.rows != nil {
 		r.report.Rows = l.rows
 	}
@@ -138,6 +148,18 @@ func (r *Reader) read(now time.Time, text string) {
 	}
 	for _, m := range l.metrics {
 		r.record(now, m)
+	}
+}
+
+// weighFraction takes a fraction for the step unless it is always the same, as
+// where an epoch prints only once. The epochs then show that the job moves.
+func (r *Reader) weighFraction(l *line) {
+	first := r.fraction == nil
+	if first {
+		r.fraction = l.fraction
+	}
+	if r.fractionMoves = r.fractionMoves || *l.fraction != *r.fraction; first || r.fractionMoves {
+		l.offer(fraction, l.fraction.step, l.fraction.total)
 	}
 }
 
