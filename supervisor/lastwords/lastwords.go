@@ -20,8 +20,9 @@ type Reading struct {
 	Uncaught bool
 	// Outermost is set when it came up to a module's own code, as an uncaught one does.
 	Outermost bool
-	// At is the innermost frame in the user's own code, of the exception or of a fatal signal.
-	At Frame
+	// At is the innermost frame in the user's own code, of the exception.
+	At    Frame
+	Fatal Fatal
 	// LostPeer is set when it failed because another worker had.
 	LostPeer bool
 	// InCollective is set when the words are a framework's own, so the peer was a rank and no other server.
@@ -49,14 +50,14 @@ const (
 // Read reads the ends of a worker's streams. code is its exit code, or 0 while it runs.
 func Read(stdout, stderr string, code int) Reading {
 	var r Reading
-	lines, fatalAt := withoutFatalDump(split(stderr))
+	lines, fatal := withoutFatalDump(split(stderr))
 	chain := lastChain(lines)
 	ending := lines[max(0, len(lines)-shownLines):]
 	if len(lines) == 0 {
 		out := split(stdout)
 		ending = out[max(0, len(out)-shownLines):]
 	}
-	r.At, r.LostPeer = fatalAt, slices.ContainsFunc(ending, mentionsLostPeer)
+	r.Fatal, r.LostPeer = fatal, slices.ContainsFunc(ending, mentionsLostPeer)
 
 	// After an uncaught exception Python exits with 1, however much its exit handlers print.
 	if n := len(chain); n > 0 && (len(lines)-chain[n-1].end <= maxMessageLines || code == 1 && chain[n-1].reachesTop(lines)) {
@@ -69,10 +70,7 @@ func Read(stdout, stderr string, code int) Reading {
 		r.Exception, r.LostPeer = lines[t.end], chain[0].lostPeer
 		r.Uncaught = !slices.ContainsFunc(aftermath(lines[chain[len(chain)-1].end+1:]), isNewTopic)
 		r.Outermost = slices.ContainsFunc(chain, func(t traceback) bool { return t.reachesTop(lines) })
-		if t.at.Line > 0 {
-			r.At = t.at
-		}
-		ending = t.excerpt(lines)
+		r.At, ending = t.at, t.excerpt(lines)
 	}
 	r.InCollective = r.LostPeer && slices.ContainsFunc(ending, mentionsLostRank)
 	r.PortTaken = slices.ContainsFunc(ending, mentionsTakenPort)
@@ -112,20 +110,6 @@ func ungroup(line string, inGroup bool) (string, bool) {
 		return strings.TrimPrefix(drawn[1:], " "), true
 	}
 	return line, false
-}
-
-// withoutFatalDump cuts off what faulthandler prints at a fatal signal, and returns where that struck.
-func withoutFatalDump(lines []string) ([]string, Frame) {
-	start := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "Fatal Python error: ") })
-	if start < 0 {
-		return lines, Frame{}
-	}
-	var at Frame
-	struck := slices.IndexFunc(lines[start:], func(line string) bool { return strings.HasPrefix(line, "Current thread") })
-	for i := start + struck + 1; struck >= 0 && i < len(lines) && isIndented(lines[i]) && at.Line == 0; i++ {
-		at = userFrame(lines[i])
-	}
-	return lines[:start+1], at
 }
 
 type traceback struct {
@@ -227,8 +211,9 @@ func mentionsLostPeer(line string) bool {
 }
 
 func mentionsLostRank(line string) bool {
-	return containsAny(line,
-		"closed by peer", "gloo/transport", "connectfullmesh failed", "distnetworkerror", "failed to recv", // gloo and the TCPStore
+	// A check of gloo's own that fails, as on a mismatched collective, is a cause.
+	return containsAny(line, "gloo/transport") && !containsAny(line, "enforce fail") || containsAny(line,
+		"closed by peer", "connectfullmesh failed", "distnetworkerror", "failed to recv", // gloo and the TCPStore
 		"ncclremoteerror", "remote process exited", "nccl communicator was aborted",
 		"encountered eof", "allreduce failed", "allgather failed", "broadcast failed", // XGBoost
 		"socket recv error", "socket send error", // LightGBM

@@ -144,6 +144,9 @@ func (r *Run) deserter(victim *worker) (first *worker) {
 	return first
 }
 
+// exitAborted is the code of a process that died of SIGABRT, and of a shell that ran it.
+const exitAborted = 134
+
 // accuse words the verdict on one worker, and returns the run's exit code with it.
 func (r *Run) accuse(w *worker) (*snapshot.Verdict, int) {
 	v := &snapshot.Verdict{
@@ -164,9 +167,15 @@ func (r *Run) accuse(w *worker) (*snapshot.Verdict, int) {
 
 	code, raised := w.exit.Code, w.exception() != ""
 	var where []string
-	if at := w.words.At; at.Line > 0 && (raised || w.words.Exception == "") {
+	at, lead := w.words.At, "in"
+	if !raised || at.Line == 0 {
+		if at = w.words.Fatal.At; w.words.Fatal.Elsewhere {
+			lead = "its main thread was in"
+		}
+	}
+	if at.Line > 0 {
 		v.Culprits[0].File, v.Culprits[0].Line = at.File, at.Line
-		where = append(where, fmt.Sprintf("in %s, %s:%d", at.Function, path.Base(at.File), at.Line))
+		where = append(where, fmt.Sprintf("%s %s, %s:%d", lead, at.Function, path.Base(at.File), at.Line))
 	}
 	switch {
 	case w.exit.Stopped:
@@ -180,7 +189,9 @@ func (r *Run) accuse(w *worker) (*snapshot.Verdict, int) {
 	if w.exit.OutOfMemory {
 		v.Kind = snapshot.Memory
 	}
-	if w.exit.Signal != "" && !w.exit.Stopped && !raised {
+	if thrown := w.words.Fatal.Thrown; thrown != "" && w.exit.Code == exitAborted {
+		v.Evidence = append(v.Evidence, "C++ code threw "+thrown)
+	} else if w.exit.Signal != "" && !w.exit.Stopped && !raised {
 		v.Evidence = append(v.Evidence, w.sender()+"; "+w.lastMemory())
 	}
 	return v, code
