@@ -158,6 +158,15 @@ func TestNoRankStandsOutOfATie(t *testing.T) {
 	}, f.Summary)
 }
 
+func TestOnlyRankIsNamed(t *testing.T) {
+	j := newJob(ranks(1))
+	require.Nil(t, j.run(7, allReduce))
+	f := j.run(3, allReduce)
+	require.Equal(t, []diagnose.Culprit{{File: "/job/train.py", Line: 88, Function: "update", State: "waiting"}}, f.Culprits)
+	require.Equal(t, []string{"rank 0 (lab1) has been in update, train.py:88, for 9s, waiting in all_reduce."}, f.Summary)
+	require.Nil(t, j.run(1, computes))
+}
+
 func TestSilentHostIsNoHang(t *testing.T) {
 	silent := func(w *diagnose.Worker, _ *inspect.Activity, _ *inspect.Thread) { w.Observation = nil }
 	require.Nil(t, newJob(ranks(3)).run(60, silent, asleep, allReduce))

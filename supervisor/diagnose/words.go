@@ -16,8 +16,11 @@ import (
 // mostNamed bounds the places, threads and links that one finding spells out.
 const mostNamed = 3
 
-// blame makes a finding. With no culprits, it says that no rank stands out.
+// blame makes a finding. With no culprits, it says that no rank stands out, unless the job has only one.
 func (r *round) blame(kind snapshot.Kind, since time.Time, culprits, waiters group) *Finding {
+	if culprits == nil && r.roles.Total() == 1 {
+		culprits, waiters = waiters, nil
+	}
 	f := &Finding{Kind: kind, Since: since, Waiters: waiters.ids()}
 	for _, t := range culprits {
 		f.Culprits = append(f.Culprits, t.culprit(t.chain, r.rowState(t)))
@@ -287,6 +290,8 @@ func (r *round) rowState(t *track) string {
 	switch {
 	case t.Exited:
 		return "exited early"
+	case t.stance == waiting && r.roles.Total() == 1:
+		return "waiting"
 	case t.stance == waiting:
 		return "out of step"
 	}
