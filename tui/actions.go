@@ -80,9 +80,9 @@ func (m *model) quit() tea.Cmd {
 	if m.over() {
 		return tea.Quit
 	}
-	m.dialog = &dialog{"Leave " + m.everyone() + " running?",
-		"To come back after detaching: ranktop attach " + m.run.Name,
-		[]choice{{"d", "detach", detach}, {"s", "stop the job", stopAndLeave}}}
+	m.dialog = &dialog{leaves: true, question: "Leave " + m.everyone() + " running?",
+		detail:  "To come back after detaching: ranktop attach " + m.run.Name,
+		choices: []choice{{"d", "detach", detach}, {"s", "stop the job", stopAndLeave}}}
 	return nil
 }
 
@@ -94,8 +94,9 @@ func (m *model) interrupt() tea.Cmd {
 	case m.leaving:
 		return ofJob(control.Kill, "Killing.")(m)
 	}
-	m.dialog = &dialog{"Stop " + m.everyone() + "?", graceDetail + " Ctrl-C again stops, and a third kills.",
-		[]choice{{"y", "stop", stopAndLeave}, {"ctrl+c", "", stopAndLeave}, {"d", "detach instead", detach}}}
+	m.dialog = &dialog{leaves: true, question: "Stop " + m.everyone() + "?",
+		detail:  graceDetail + " Ctrl-C again stops, and a third kills.",
+		choices: []choice{{"y", "stop", stopAndLeave}, {"ctrl+c", "", stopAndLeave}, {"d", "detach instead", detach}}}
 	return nil
 }
 

@@ -12,6 +12,7 @@ type dialog struct {
 	question string
 	detail   string
 	choices  []choice
+	leaves   bool // it asks how to quit, so the end of the run answers it
 }
 
 // choice holds its target from the moment of asking, whatever the table does meanwhile.
@@ -21,7 +22,7 @@ type choice struct {
 }
 
 func (m *model) confirm(question, detail, verb string, do change) {
-	m.dialog = &dialog{question, detail, []choice{{"y", verb, do}}}
+	m.dialog = &dialog{question: question, detail: detail, choices: []choice{{"y", verb, do}}}
 }
 
 func (m *model) answerDialog(key string) tea.Cmd {

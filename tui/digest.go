@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"sort"
-	"strings"
 
 	"ranktop/supervisor/snapshot"
 )
@@ -21,7 +20,7 @@ type digest struct {
 	// odd is the worker that most needs a look, and oddReason why; nobody when none stands out.
 	odd       int
 	oddReason string
-	// metric is the one that the table shows: the loss, if there is one.
+	// metric is the one that the table shows: the training loss, if there is one.
 	metric string
 	// typical is the worker at the median step; nil when none has a step.
 	typical *worker
@@ -108,22 +107,6 @@ func digestOf(run *snapshot.Run) *digest {
 	}
 	d.findOdd()
 	return d
-}
-
-// lossFirst orders the names of metrics, the most telling first.
-func lossFirst(a, b string) int {
-	weight := func(name string) int {
-		switch name = strings.ToLower(name); {
-		case name == "loss":
-			return 0
-		case strings.Contains(name, "loss"):
-			return 1
-		case name == "lr" || name == "epoch":
-			return 3
-		}
-		return 2
-	}
-	return cmp.Or(cmp.Compare(weight(a), weight(b)), cmp.Compare(a, b))
 }
 
 // status is a worker's state with what qualifies it, so that no state depends on colour.

@@ -139,6 +139,21 @@ func TestReadings(t *testing.T) {
 	require.Equal(t, []string{"0s", "59s", "1m01s", "1h00m", "2d01h"}, each([]time.Duration{-time.Second, 59 * time.Second, 61 * time.Second, time.Hour, 49 * time.Hour}, span))
 }
 
+func TestTableShowsTheTrainingLoss(t *testing.T) {
+	for _, names := range [][]string{
+		{"loss", "train_loss", "val_loss"}, {"Train_Loss", "Test_Loss", "Avg_loss", "Acc"}, {"total_loss", "eval_loss", "best_loss"},
+		{"train-logloss", "eval-logloss"}, {"learn", "best", "test"}, {"Train_Acc", "Test_Acc", "learning_rate"},
+		{"train_loss", "best_train_loss", "avg_train_loss"},
+	} {
+		run := trainingRun("resnet", 1)
+		run.Workers[0].Metrics = map[string]float64{}
+		for _, name := range names {
+			run.Workers[0].Metrics[name] = 1
+		}
+		require.Equal(t, names[0], digestOf(run).metric)
+	}
+}
+
 func TestWideProgressBarKeepsItsNumbers(t *testing.T) {
 	bar := "train:  50%|" + strings.Repeat("█", 30) + spaces(30) + "| 20/40 [00:01<00:01]"
 	require.Equal(t, "train:  50%|█████     | 20/40 [00:01<00:01]", squeezeBar(bar, 43))

@@ -19,7 +19,7 @@ const keysIntroduction = "# Keys\n\n" +
 	"`?` lists the keys of the view that is open, and says why a key does nothing at the moment. " +
 	"[Screens](screens.md) describes the views.\n\n" +
 	"No single key signals a worker. A question names its target and needs `y` or another of its listed keys; " +
-	"any other key cancels it. Pasted text is never taken as keys.\n"
+	"any other key cancels it. It goes when its subject does, and the end of the run answers a question about quitting. Pasted text is never taken as keys.\n"
 
 func keysPage() string {
 	page := keysIntroduction

@@ -48,6 +48,7 @@ func (m *model) press(key tea.KeyMsg) tea.Cmd {
 		m.complain(reason)
 		return nil
 	}
+	m.moot = b.unless // what would refuse the key also ends the question that it asks
 	return b.do(m, key.String())
 }
 

@@ -28,6 +28,7 @@ type model struct {
 	trail  []viewID // where Esc leads, nearest last
 	dialog *dialog
 	entry  *entry
+	moot   func(*model) string // why the open dialog or entry has lost its subject; may be nil
 	notice notice
 	help   document
 	runs   *runList // nil unless the interface began with the list of runs

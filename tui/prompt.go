@@ -40,6 +40,12 @@ func (m *model) offerPrompt() {
 func (m *model) askPrompt() {
 	p := m.prompt()
 	m.offered = p.ID
+	m.moot = func(m *model) string {
+		if now := m.prompt(); now == nil || now.ID != p.ID {
+			return p.Host + " asks no longer."
+		}
+		return ended(m)
+	}
 	m.entry = &entry{label: "Answer to " + p.Host + ":", secret: !p.Echo, accept: func(m *model, text string) tea.Cmd {
 		return request(control.Request{Op: control.Answer, Prompt: p.ID, Data: []byte(text)}, "Answered "+p.Host+".")(m)
 	}}

@@ -62,7 +62,8 @@ func (m *model) watchFailed(err error) tea.Cmd {
 func (m *model) runChanged(run *digest) tea.Cmd {
 	before := m.latest
 	m.latest, m.reviving = run.Run, false
-	if before != nil && before.State.Over() != run.State.Over() {
+	turned := before != nil && before.State.Over() != run.State.Over()
+	if turned {
 		m.notice, m.offered = notice{}, noPromptYet // the next supervisor numbers its prompts anew
 	}
 	if m.leaving && run.State.Over() {
@@ -72,6 +73,9 @@ func (m *model) runChanged(run *digest) tea.Cmd {
 		m.pending = run
 	} else {
 		m.show(run)
+	}
+	if quit := m.dropMootQuestion(turned || before == nil && m.over()); quit != nil {
+		return quit
 	}
 	if alarmRaised(before, run.Run) {
 		m.screen.write("\a")
