@@ -28,7 +28,7 @@ func nextZombie() (int, error) {
 }
 
 func childless() bool {
-	return unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, unix.WEXITED|unix.WNOWAIT|unix.WALL|unix.WNOHANG, nil) == unix.ECHILD //nolint:errorlint // a bare errno
+	return unix.Waitid(unix.P_ALL, 0, &unix.Siginfo{}, unix.WEXITED|unix.WNOWAIT|unix.WALL|unix.WNOHANG, nil) == unix.ECHILD
 }
 
 // ownDescriptors lie below this number, the Go runtime's among them.
