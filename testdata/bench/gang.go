@@ -109,7 +109,7 @@ func (g *gang) await(n int) error {
 
 // killOne kills a worker once the launcher has settled, at a random point of its polling cycle.
 func (g *gang) killOne() (time.Time, error) {
-	time.Sleep(200*time.Millisecond + rand.N(100*time.Millisecond))
+	time.Sleep(500*time.Millisecond + rand.N(time.Second))
 	return time.Now(), g.processes[len(g.processes)-1].Signal(syscall.SIGKILL)
 }
 

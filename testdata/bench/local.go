@@ -70,6 +70,15 @@ func (b *bench) crash(r row, j job, rounds int) experiment {
 	}
 }
 
+// untilAllRun times a new launch of the workers that restart times.
+func (b *bench) untilAllRun(t tool, j job) (float64, error) {
+	g, err := b.sleepers(t, j)
+	if err != nil {
+		return 0, err
+	}
+	return time.Since(g.began).Seconds(), nil
+}
+
 func (b *bench) restart(t tool, j job) (float64, error) {
 	j.restarts = true
 	g, err := b.sleepers(t, j)

@@ -12,7 +12,7 @@ func (b *bench) remote() []experiment {
 			tools: []tool{ranktop, floor}, rounds: 9, hosts: 16,
 			measure: func(t tool) ([]float64, error) {
 				if t == floor {
-					return one(b.launchAndReap(floor, sixteen))
+					return one(b.untilAllRun(floor, sixteen))
 				}
 				return one(b.restart(t, sixteen))
 			},
