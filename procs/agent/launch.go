@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +27,8 @@ const (
 	// Above manyWorkers, they are forked in batches that leave the others' descriptors behind.
 	manyWorkers = 128
 	batchSize   = 32
+	// launchGCPercent keeps collections from taking a sixth of the agent's time in such a launch.
+	launchGCPercent = 400
 	// libraryWatchers is how many ranks stand for all in what they load.
 	libraryWatchers = 4
 )
@@ -95,6 +98,7 @@ func (a *agent) launchInBatches(workers []*worker) {
 	size := 1
 	if len(workers) > manyWorkers {
 		size = batchSize
+		defer debug.SetGCPercent(debug.SetGCPercent(launchGCPercent))
 	}
 	batches := slices.Collect(slices.Chunk(workers, size))
 	var next atomic.Int64
@@ -127,7 +131,7 @@ func (a *agent) launch(batch []*worker) {
 		}
 	}
 	if len(batch) > 1 {
-		family.WithOnly(slices.Concat(theirs...), forkAll)
+		a.kin.WithOnly(slices.Concat(theirs...), forkAll)
 	} else {
 		forkAll()
 	}

@@ -31,4 +31,4 @@ func collect(pid int) syscall.WaitStatus {
 }
 
 // WithOnly only calls start.
-func WithOnly(_ []uintptr, start func()) { start() }
+func (*Family) WithOnly(_ []uintptr, start func()) { start() }

@@ -39,7 +39,7 @@ const ownDescriptors = 64
 // Each child inherits a copy of every open descriptor and closes it at exec,
 // which makes starting thousands of workers quadratic. start must use no other
 // descriptor, and what it opens or closes stays its own.
-func WithOnly(fds []uintptr, start func()) {
+func (f *Family) WithOnly(fds []uintptr, start func()) {
 	fds = slices.Sorted(slices.Values(fds))
 	done := make(chan struct{})
 	go func() {
@@ -50,17 +50,24 @@ func WithOnly(fds []uintptr, start func()) {
 			start()
 			return
 		}
-		next := uint(ownDescriptors)
-		for _, fd := range append(fds, math.MaxUint32) {
-			// Before Linux 5.9 this fails, which only costs time.
-			if uint(fd) > next && unix.CloseRange(next, uint(fd)-1, unix.CLOSE_RANGE_UNSHARE) != nil {
-				break
-			}
-			next = max(next, uint(fd)+1)
-		}
+		// A fork waits until all copies of a pipe are closed, so none may be under way.
+		f.births.Lock()
+		keepOnly(fds)
+		f.births.Unlock()
 		start()
 	}()
 	<-done
+}
+
+// keepOnly gives this thread a table of its own. Before Linux 5.9 that fails, which only costs time.
+func keepOnly(sorted []uintptr) {
+	next := uint(ownDescriptors)
+	for _, fd := range append(sorted, math.MaxUint32) {
+		if uint(fd) > next && unix.CloseRange(next, uint(fd)-1, unix.CLOSE_RANGE_UNSHARE) != nil {
+			return
+		}
+		next = max(next, uint(fd)+1)
+	}
 }
 
 func collect(pid int) (status syscall.WaitStatus) {
