@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -44,6 +45,10 @@ type hostLink struct {
 	skew      time.Duration // of the host's clock
 	roundTrip time.Duration // of the greeting, which bounds the skew's error
 
+	// announcing makes sure that a HostUp is followed, and never preceded, by its HostDown.
+	announcing sync.Mutex
+	announced  bool
+
 	shipment   shipment
 	wasSilent  bool
 	silence    atomic.Int64
@@ -74,15 +79,28 @@ func (d *driver) connect(machine int, patient bool) {
 	h := d.newHostLink(machine)
 	go func() {
 		err := h.greet()
+		if err == nil {
+			err = h.announce()
+		}
 		switch {
 		case err == nil:
-			h.post(policy.HostUp{Host: machine, Welcome: h.welcome})
 		case patient && worthRetrying(err):
 			time.AfterFunc(returnPatience, func() { h.task(func() { d.connect(machine, true) }) })
 		default:
 			h.post(policy.HostDown{Host: machine, Reason: err.Error()})
 		}
 	}()
+}
+
+// announce tells the policy that the host is up, unless its agent has gone since its Welcome.
+func (h *hostLink) announce() error {
+	h.announcing.Lock()
+	defer h.announcing.Unlock()
+	if h.announced = h.ctx.Err() == nil; h.announced {
+		h.post(policy.HostUp{Host: h.machine, Welcome: h.welcome})
+		return nil
+	}
+	return context.Cause(h.ctx)
 }
 
 func (h *hostLink) greet() (err error) {
@@ -218,10 +236,12 @@ func (h *hostLink) broken(cause error) {
 	if gone == nil {
 		return
 	}
+	h.announcing.Lock()
 	h.cancel(gone)
-	if h.isGreeted() {
+	if h.announced {
 		h.post(policy.HostDown{Host: h.machine, Reason: gone.Error()})
 	}
+	h.announcing.Unlock()
 	h.link.Close()
 }
 
