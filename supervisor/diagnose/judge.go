@@ -127,9 +127,12 @@ func (r *round) judgeWorking(culprits, waiters group) *Finding {
 		return nil
 	}
 	since, wait := waiters.earliest(), patience
-	if culprits.any(func(t *track) bool {
+	switch {
+	case culprits.every((*track).awaitsAnswer):
+		wait = somePatience
+	case culprits.any(func(t *track) bool {
 		return t.work != computing || waitsOn(inspect.Storage)(t) || t.awaitsAnswer() || t.chain.stack().importing()
-	}) {
+	}):
 		wait = morePatience
 	}
 	if !r.past(since, wait) || r.pauses.familiar(r.now, since, culprits[0]) {
