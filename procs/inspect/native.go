@@ -43,7 +43,7 @@ var unwinders = sync.OnceValue(func() []unwinder {
 })
 
 // WithNativeFrames returns the observation with stacks for the processes that
-// have no Python ones. It runs eu-stack or gdb, which stop a process while they
+// have no Python or Go ones. It runs eu-stack or gdb, which stop a process while they
 // read it, so it is only for when the user asks. With an error, the result still
 // has all that could be read.
 func WithNativeFrames(ctx context.Context, o Observation) (Observation, error) {
@@ -51,7 +51,7 @@ func WithNativeFrames(ctx context.Context, o Observation) (Observation, error) {
 	o.Processes = slices.Clone(o.Processes)
 	for i := range o.Processes {
 		process := &o.Processes[i]
-		if process.Python || process.Denied != "" {
+		if process.Python || process.Go || process.Denied != "" {
 			continue
 		}
 		at := slices.IndexFunc(unwinders(), func(u unwinder) bool {

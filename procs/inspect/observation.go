@@ -32,6 +32,9 @@ type Activity struct {
 	Command string        `json:"command"`
 	CPU     time.Duration `json:"cpu"`
 	Python  bool          `json:"python,omitempty"`
+	// Go marks a worker on ranktop's Go library. Its one thread stands for the
+	// goroutine that trains, and has the counters of all.
+	Go bool `json:"go,omitempty"`
 	// MPI and CUDA say what it has loaded. Both wait by spinning.
 	MPI  bool `json:"mpi,omitempty"`
 	CUDA bool `json:"cuda,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"ranktop/procs/inspect/golang"
 	"ranktop/procs/inspect/python"
 )
 
@@ -23,6 +24,7 @@ type watch struct {
 	activity    Activity
 	code        int64 // VmLib when its libraries were last read
 	interpreter *python.Interpreter
+	program     *golang.Program
 	threads     map[int]Thread // without frames
 	settled     bool           // it did not run while it was read, so stacks and threads agree
 }
@@ -130,6 +132,13 @@ func (s *Sampler) look(m *member, waits waitReader) {
 		thread.Frames = s.sources.frames(stack.Frames, dir)
 		a.Threads = append(a.Threads, thread)
 	}
+	if w.program != nil {
+		var trainer golang.Goroutine
+		if trainer, a.Go = w.program.Trainer(); a.Go {
+			a.Threads = []Thread{asOneThread(a.Threads, trainer)}
+			a.Threads[0].Frames = s.sources.goFrames(trainer.Frames, dir)
+		}
+	}
 	cpu, _ := cpuTime(m.PID)
 	w.threads, w.settled = known, cpu == m.cpu
 }
@@ -147,7 +156,10 @@ func (s *Sampler) identify(m *member) {
 	var err error
 	w.interpreter, err = python.Open(m.PID)
 	a.Python, a.Denied = err == nil, denial(err)
-	if a.Python && !m.stat.forked {
+	if w.program, a.Go = nil, false; !a.Python && a.Denied == "" {
+		w.program = unlessSlow(func() *golang.Program { return golang.Open(m.PID) })
+	}
+	if (a.Python || w.program != nil) && !m.stat.forked {
 		clear(s.sources) // the user may have edited the code before a restart
 	}
 }

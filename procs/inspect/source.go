@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"ranktop/procs/inspect/golang"
 	"ranktop/procs/inspect/python"
 )
 
@@ -48,6 +49,16 @@ func (s sources) frames(stack []python.Frame, dir string) []Frame {
 	return frames
 }
 
+func (s sources) goFrames(stack []golang.Frame, dir string) []Frame {
+	frames := make([]Frame, len(stack))
+	for i, f := range stack {
+		if frames[i] = (Frame{Function: f.Function, File: f.File, Line: f.Line, User: f.User}); f.User {
+			s.quote(&frames[i], dir)
+		}
+	}
+	return frames
+}
+
 func (s sources) quote(f *Frame, dir string) {
 	file := f.File
 	if !path.IsAbs(file) {
@@ -55,7 +66,7 @@ func (s sources) quote(f *Frame, dir string) {
 	}
 	text, ok := s[file]
 	if !ok {
-		text = source{readLines(file), map[int]loop{}}
+		text = source{unlessSlow(func() []string { return readLines(file) }), map[int]loop{}}
 		s[file] = text
 	}
 	if f.Line < 1 || f.Line > len(text.lines) {
@@ -75,27 +86,30 @@ func shorten(line string) string {
 	return strings.ToValidUTF8(line[:min(len(line), most)], "")
 }
 
-// readLines gives up on a slow file: the hang under study may well be that of
-// the file system which holds the code.
 func readLines(file string) []string {
-	const patience, most = 500 * time.Millisecond, 4 << 20
-	read := make(chan []string, 1)
-	go func() {
-		defer close(read)
-		f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-		if err != nil {
-			return
-		}
-		defer f.Close()
-		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-			text, _ := io.ReadAll(io.LimitReader(f, most))
-			read <- strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n")
-		}
-	}()
-	select {
-	case lines := <-read:
-		return lines
-	case <-time.After(patience):
+	const most = 4 << 20
+	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
 		return nil
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	text, _ := io.ReadAll(io.LimitReader(f, most))
+	return strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n")
+}
+
+// unlessSlow gives up on reading a slow file: the hang under study may well be
+// that of the file system which holds the code.
+func unlessSlow[T any](read func() T) (nothing T) {
+	const patience = 500 * time.Millisecond
+	done := make(chan T, 1)
+	go func() { done <- read() }()
+	select {
+	case result := <-done:
+		return result
+	case <-time.After(patience):
+		return nothing
 	}
 }

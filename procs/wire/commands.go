@@ -7,7 +7,7 @@ import (
 )
 
 // Protocol changes whenever a message does.
-const Protocol = 1
+const Protocol = 2
 
 // Failure is the reply to a request that could not be met.
 type Failure struct {

@@ -51,7 +51,11 @@ func (c change) was(s spot) inspect.Thread {
 
 func (c change) of(s spot) counters {
 	before, after := c.was(s), s.thread
-	return counters{after.CPU - before.CPU, after.Wakes - before.Wakes, after.Read - before.Read, after.Written - before.Written}
+	grown := counters{after.CPU - before.CPU, after.Wakes - before.Wakes, after.Read - before.Read, after.Written - before.Written}
+	if s.process.Go && c.after.LastLine == c.before.LastLine && c.after.Observation.FileWritten == c.before.Observation.FileWritten {
+		grown.written = 0 // the runtime writes to wake itself
+	}
+	return grown
 }
 
 func (c change) share(cpu time.Duration) float64 { return cpu.Seconds() / c.seconds }
@@ -157,12 +161,13 @@ func (c change) repeats(written int64) bool {
 func (c change) exchanged(lead spot) bool {
 	const spinnerWakes = 5 // a stuck one has about one a second
 	grown := c.of(lead)
+	wrote := grown.written > 0 && !lead.process.Go // there, it may have been any goroutine
 	switch {
 	case c.stepped():
 		return true
 	case lead.stack().joining():
 		return false
-	case grown.written > 0 && lead.thread.Wait.On != inspect.Sleep || float64(c.traffic()) >= floodedBytes*c.seconds:
+	case wrote && lead.thread.Wait.On != inspect.Sleep || float64(c.traffic()) >= floodedBytes*c.seconds:
 		return true
 	case lead.thread.State == inspect.Running && lead.spins():
 		return grown.wakes >= spinnerWakes

@@ -17,6 +17,7 @@ var (
 		"torch/distributed/distributed_c10d.py", "torch/distributed/rendezvous.py",
 		"xgboost/collective.py", "xgboost/rabit.py", "horovod/torch/mpi_ops.py",
 		"jax/_src/distributed.py", "jax/experimental/multihost_utils.py",
+		"/tracker/group/",
 	}
 	// These both compute and communicate, so a thread in them waits for other
 	// ranks only while its process rests.
@@ -24,7 +25,7 @@ var (
 		"torch/autograd/", "torch/nn/parallel/", "torch/distributed/", "xgboost/", "lightgbm/", "deepspeed/", "horovod/",
 	}
 	// Ranks may poll each other while they join, so traffic there is no progress.
-	joiningFunctions = []string{"init_process_group", "new_group"}
+	joiningFunctions = []string{"init_process_group", "new_group", "Join", "Group.Rejoin"}
 
 	trainingLibraries = []string{"/torch/", "/xgboost/", "/lightgbm/", "/deepspeed/", "/horovod/", "/jax/", "/mpi4py/"}
 	decorators        = []string{"wrapper", "inner", "inner_f", "decorate_context", "wrapped"}

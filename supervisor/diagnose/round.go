@@ -83,9 +83,11 @@ func (r *round) idle(t *track) bool {
 }
 
 // awaitsAnswer is true of a worker that has allowed a server a certain time.
+// In Go, a timer or another goroutine's request may end a wait on a channel too.
 func (t *track) awaitsAnswer() bool {
 	lead := t.chain.lead()
-	return lead.thread.Wait.On == inspect.Network && lead.thread.Wait.Timed && !lead.stack().awaitsTimer()
+	on := lead.thread.Wait.On
+	return (on == inspect.Network || on == inspect.Lock && lead.process.Go) && lead.thread.Wait.Timed && !lead.stack().awaitsTimer()
 }
 
 func (r *round) working(t *track) bool {

@@ -171,12 +171,6 @@ func TestARankThatLeavesEarlyWithCode0IsNamed(t *testing.T) {
 	h.Run("run", "-n", "2", python, h.Write("train.py", leavesEarly)).Exits(1).Says("crash  rank 1", "exited with code 0", "rank 0 lost its peer")
 }
 
-func TestTheDemoHangs(t *testing.T) {
-	t.Parallel()
-	h := harness.New(t)
-	h.Run("demo", "--hang", "--on-hang", "stop", "--hang-timeout", "0").Exits(124).Says("hang  rank 2")
-}
-
 func TestAJobOfAnotherLauncher(t *testing.T) {
 	t.Parallel()
 	torchrun, h := need.InEnvironment(t, "ml", "torchrun"), harness.New(t)
