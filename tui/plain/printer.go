@@ -129,7 +129,7 @@ func (p *Printer) Output(from logs.Source, at time.Time, data []byte, hurry <-ch
 		s.unfinished = s.unfinished[max(0, bytes.LastIndexByte(bytes.TrimRight(s.unfinished, "\r"), '\r')):]
 		if s.barShown.IsZero() {
 			s.barShown = at.Add(time.Second - barInterval)
-		} else if at.Sub(s.barShown) >= barInterval {
+		} else if at.Sub(s.barShown) >= barInterval && len(bytes.TrimSpace(s.unfinished)) > 0 { // tqdm.write wipes its bar first
 			lines, s.barShown = s.appendLine(lines, s.unfinished, to), at
 		}
 	}

@@ -54,6 +54,14 @@ func TestABarBecomesAFewLines(t *testing.T) {
 	}))
 }
 
+func TestAWipedBarIsNoLine(t *testing.T) {
+	require.Equal(t, "[0] 2/2\n", printed(t, false, func(feed func(int, float64, string)) {
+		feed(0, 0, "\r1/2")
+		feed(0, 6, "\r   \r")
+		feed(0, 6, "\r2/2\n")
+	}))
+}
+
 func TestAScreenGetsOnlyTextAndColour(t *testing.T) {
 	require.Equal(t, "[0] \x1b[31mred\x1b[m\n", printed(t, true, func(feed func(int, float64, string)) {
 		feed(0, 0, "\x1b]0;title\a\x1b[31mred\x1b[2J\n")
