@@ -73,6 +73,7 @@ type Wait struct {
 	Call   string           `json:"call,omitempty"`   // the system call
 	Target string           `json:"target,omitempty"` // a path or address
 	Peers  []netip.AddrPort `json:"peers,omitempty"`  // the far ends, on Network
+	Child  int              `json:"child,omitempty"`  // the pid, on a certain Child
 	Timed  bool             `json:"timed,omitempty"`  // it will give up by itself
 	Left   time.Duration    `json:"left,omitempty"`   // of a Sleep, a timed Lock or an epoll, at most; 0 if unknown
 }

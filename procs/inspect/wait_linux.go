@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -54,6 +55,10 @@ func (r waitReader) decode(call string, args [6]uint64) Wait {
 	case "flock", "fcntl":
 		return Wait{On: FileLock, Target: descriptorTarget(r.pid, int(args[0]))}
 	case "wait4", "waitid":
+		// In another pid namespace, the number is no child's.
+		if child := int(int32(args[0])); call == "wait4" && child > 0 && slices.Contains(Children(r.pid), child) {
+			return Wait{On: Child, Child: child}
+		}
 		return Wait{On: Child}
 	case "nanosleep":
 		return sleep(r.timespec(args[0]))

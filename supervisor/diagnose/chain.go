@@ -51,7 +51,7 @@ func follow(all []spot) chain {
 	c := chain{all[0]}
 	for len(c) < longest {
 		next, best, from := spot{}, 0, c.lead()
-		awaits := from.awaited()
+		awaits := from.awaited(all)
 		for _, s := range all {
 			if !awaits(s) || slices.Contains(c, s) {
 				continue
@@ -69,21 +69,28 @@ func follow(all []spot) chain {
 }
 
 // awaited returns a test for the threads that this one may be waiting for.
-func (s spot) awaited() func(spot) bool {
+func (s spot) awaited(all []spot) func(spot) bool {
 	frames, on := s.stack(), s.thread.Wait.On
 	blocked := s.thread.State == inspect.Blocked
 	// A native runtime such as Go's runs the program on any of its threads.
 	native := !s.process.Python && s.main() && (on == inspect.Lock || on == "" || s.thread.Wait.Call == "epoll_wait")
-	children := blocked && (on == inspect.Child || frames.in(childFiles...) || on == inspect.Pipe && !s.process.Python)
+	children := blocked && (on == inspect.Child || frames.in(childFiles...) && on != inspect.Network || on == inspect.Pipe && !s.process.Python)
 	threads := blocked && (native || frames.joinsThread())
+	parents := []int{s.process.PID}
+	for _, other := range all {
+		if children && other.process.Parent == s.process.PID && other.stack().in(forkServerFile) {
+			parents = append(parents, other.process.PID)
+		}
+	}
 	return func(other spot) bool {
 		if other.process == s.process {
 			runsFuture := other.stack().bareEventLoop() && frames.in("/concurrent/futures/")
 			return threads && (other.stack().hasUser() || runsFuture || native && !other.parked())
 		}
 		// The idle members of a pool run none of the user's code.
-		idle := other.process.Python && !other.stack().hasUser() && on != inspect.Child && other.thread.State != inspect.Stopped
-		return children && other.process.Parent == s.process.PID && other.main() && !idle
+		asked := on == inspect.Child && (s.thread.Wait.Child == 0 || s.thread.Wait.Child == other.process.PID)
+		idle := other.process.Python && !other.stack().hasUser() && !asked && other.thread.State != inspect.Stopped
+		return children && slices.Contains(parents, other.process.Parent) && other.main() && !idle
 	}
 }
 

@@ -34,9 +34,13 @@ var (
 	childFiles = []string{"/subprocess.py", "/multiprocessing/", "torch/utils/data/dataloader.py", "/concurrent/futures/", "/joblib/"}
 	// And in these, perhaps for another thread.
 	threadFiles = []string{"/concurrent/futures/", "/multiprocessing/pool.py", "/joblib/", "asyncio/threads.py"}
+	// These run in processes of their own, beside the children that do the work.
+	helperFiles = []string{"/resource_tracker.py", forkServerFile}
 	// In these it waits for what any thread or child may hand over.
 	handoverFiles = []string{"/queue.py", "/threading.py", "/multiprocessing/queues.py"}
 )
+
+const forkServerFile = "/multiprocessing/forkserver.py"
 
 // Calls into C have no frame, and show only in the source line.
 var (

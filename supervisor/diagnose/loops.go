@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"ranktop/procs/inspect"
 )
@@ -108,6 +109,11 @@ func (s spot) pauses() bool {
 		return s.stack().awaitsTasks()
 	}
 	return !frames.polling() || fewTries().MatchString(frames[0].Loop)
+}
+
+// backsOff is true of a library's sleep that is long for a poll, as after a rate limit.
+func (s spot) backsOff() bool {
+	return s.thread.Wait.On == inspect.Sleep && s.thread.Wait.Left >= patience-time.Second && len(s.stack().library()) > 0
 }
 
 // awaitsHelpers reports whether another thread or child may end this one's wait.

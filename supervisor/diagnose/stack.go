@@ -18,15 +18,19 @@ func isUser(f inspect.Frame) bool { return f.User }
 // onDisk is false of generated code, and of that given with python -c.
 func onDisk(f inspect.Frame) bool { return f.File != "" && f.File[0] != '<' }
 
-// own drops what a forked child has inherited from its parent's stack.
+// own drops what a forked child has inherited from its parent's stack, and the
+// python -c that starts the helpers of multiprocessing.
 func (s stack) own() stack {
 	at := slices.IndexFunc(s, func(f inspect.Frame) bool {
 		return f.Function == "_bootstrap" && strings.HasSuffix(f.File, "multiprocessing/process.py")
 	})
-	if at < 0 {
-		return s
+	if at >= 0 {
+		return s[:at]
 	}
-	return s[:at]
+	if last := len(s) - 1; last > 0 && s[last].File == "<string>" && s[last-1].Function == "main" && containsAny(s[last-1].File, helperFiles) {
+		return s[:last]
+	}
+	return s
 }
 
 func (s stack) hasUser() bool { return slices.ContainsFunc(s, isUser) }

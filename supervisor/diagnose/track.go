@@ -170,7 +170,7 @@ func (t *track) noteWork(now time.Time) {
 	}
 	if grown.wakes > 0 {
 		t.woke = now
-		if left := lead.thread.Wait.Left; left > 0 && lead.pauses() {
+		if left := lead.thread.Wait.Left; left > 0 && (lead.pauses() || lead.backsOff()) {
 			t.sleepEnds, t.naps = now.Add(left), t.naps+1
 		} else if !lead.betweenCommands() {
 			t.sleepEnds = time.Time{}

@@ -1,0 +1,22 @@
+"""Averaging fed by a loader that is spawned, and so has a resource tracker beside it."""
+import multiprocessing
+import time
+
+from team import CULPRIT, RANK, Team, mark
+
+
+def load(batches):
+    for index in range(1000):
+        if index == 20 and RANK == CULPRIT:
+            mark()
+            time.sleep(3600)
+        time.sleep(0.1)
+        batches.put(index)
+
+
+if __name__ == "__main__":
+    team, context = Team(), multiprocessing.get_context("spawn")
+    batches = context.Queue(2)
+    context.Process(target=load, args=(batches,), daemon=True).start()
+    while True:
+        team.average(batches.get())
