@@ -76,6 +76,9 @@ func (r *Run) hangTimedOut() {
 			w.convict(cmp.Or(w.Note, "hung"))
 		}
 	}
+	if r.plan.OnHang != job.Restart {
+		r.note(snapshot.Info, "stopping the run, as --on-hang asks")
+	}
 	r.do(SaveStacks{})
 	r.end(&ending{state: snapshot.RunFailed, code: exitTimeout, verdict: r.verdict, retry: r.plan.OnHang == job.Restart})
 }
