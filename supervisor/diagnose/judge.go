@@ -171,10 +171,20 @@ func (r *round) judgeIdle(culprits, waiters group, othersWork bool) *Finding {
 	return r.blame(kind, since, culprits, waiters)
 }
 
+// lateNews is how long the end of a sleep may take to show.
+const lateNews = 2 * time.Second
+
+// onErrand is true of a worker with a thread or child that is soon done sleeping.
+func (r *round) onErrand(t *track, since time.Time) bool {
+	return !t.rhythm.accused && !r.past(t.errandEnds, lateNews) && t.errandEnds.Sub(since) <= longPatience+lateNews
+}
+
 // napping is true of a worker in a sleep that ends soon. One sleep after another
 // may be a loop without end, and gets less time.
 func (r *round) napping(t *track, since time.Time) bool {
-	const lateNews = 2 * time.Second
+	if t.chain != nil && t.chain.lead().awaitsHelpers() && r.onErrand(t, since) {
+		return true
+	}
 	if t.rhythm.accused || r.past(t.sleepEnds, lateNews) {
 		return false
 	}

@@ -108,7 +108,20 @@ func (s spot) pauses() bool {
 	if !paused {
 		return s.stack().awaitsTasks()
 	}
-	return !frames.polling() || fewTries().MatchString(frames[0].Loop)
+	return !frames.polling() || s.triesFewTimes()
+}
+
+// triesFewTimes is true of a thread that pauses in a retry loop that soon gives up.
+func (s spot) triesFewTimes() bool {
+	frames, paused := s.sleeper()
+	return paused && len(frames) > 0 && fewTries().MatchString(frames[0].Loop)
+}
+
+// sleepsOnce is true of a sleep in the user's code and in none of its loops, so of no heartbeat.
+func (s spot) sleepsOnce() bool {
+	frames := s.stack()
+	return s.thread.Wait.On == inspect.Sleep && len(frames) > 0 && frames[0].User &&
+		!slices.ContainsFunc(frames, func(f inspect.Frame) bool { return f.Loop != "" })
 }
 
 // backsOff is true of a library's sleep that is long for a poll, as after a rate limit.

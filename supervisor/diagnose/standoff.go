@@ -30,7 +30,10 @@ func (r *round) judgeStandoff(all group) *Finding {
 	if odd == nil && r.all.any(r.working) { // they serve another role
 		return nil
 	}
-	if all.any((*track).mayRunTasks) {
+	served := func(t *track) bool { // by a thread of another rank
+		return slices.ContainsFunc(t.peers, func(id int) bool { return r.onErrand(r.byID[id], since) })
+	}
+	if all.any((*track).mayRunTasks) || odd.any(served) {
 		return r.after(morePatience, r.blame(snapshot.Stall, since, odd, rest))
 	}
 	wait := patience

@@ -44,6 +44,7 @@ type track struct {
 	woke       time.Time
 	sleepEnds  time.Time     // of its last sleep, outside any polling loop
 	naps       int           // such sleeps since it worked
+	errandEnds time.Time     // of such a sleep in a thread or child outside the chain
 	beat       time.Time     // its last step, or output of its own
 	beatPeriod time.Duration // the time before that one
 
@@ -171,9 +172,16 @@ func (t *track) noteWork(now time.Time) {
 	if grown.wakes > 0 {
 		t.woke = now
 		if left := lead.thread.Wait.Left; left > 0 && (lead.pauses() || lead.backsOff()) {
-			t.sleepEnds, t.naps = now.Add(left), t.naps+1
+			if t.sleepEnds, t.naps = now.Add(left), t.naps+1; lead.triesFewTimes() {
+				t.naps = 1
+			}
 		} else if !lead.betweenCommands() {
 			t.sleepEnds = time.Time{}
+		}
+	}
+	for _, s := range t.threads {
+		if s != lead && s.sleepsOnce() && t.change.of(s).wakes > 0 && s.thread.Wait.Left <= longPatience {
+			t.errandEnds = slices.MaxFunc([]time.Time{t.errandEnds, now.Add(s.thread.Wait.Left)}, time.Time.Compare)
 		}
 	}
 	if t.change.stepped() || grown.written > 0 && t.LastLine != t.change.before.LastLine {

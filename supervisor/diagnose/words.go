@@ -272,6 +272,8 @@ func plural(g group, one, several string) string {
 func (r *round) doing(t *track) string {
 	lead := t.chain.lead()
 	switch {
+	case t.stance == waiting && lead.collective() == "" && len(t.peers) == 1:
+		return "waiting for an answer from " + r.roles.Label(t.peers...)
 	case t.stance == waiting:
 		return "waiting in " + cmp.Or(lead.collective(), t.chain.stack().call().Function, "a call of its own")
 	case r.dozing(t):
@@ -318,11 +320,22 @@ func describe(thread *inspect.Thread, withTarget bool) string {
 	if thread.State != inspect.Blocked {
 		return cmp.Or(string(thread.State), "in an unknown state")
 	}
-	switch frames := stack(thread.Frames); {
+	switch frames := stack(thread.Frames).own(); {
 	case frames.awaitsTimer():
 		return "asleep"
 	case frames.awaitsTasks():
 		return "idle in its event loop"
+	case thread.Wait.On != inspect.Lock && thread.Wait.On != inspect.Pipe:
+	case frames.in("/queue.py", "/multiprocessing/queues.py"):
+		return "waiting on a queue"
+	case thread.Wait.Call == "write" && strings.HasPrefix(thread.Wait.Target, "pipe:["):
+		return "waiting to write to a full pipe"
+	case frames.in(threadFiles...):
+		return "waiting for a pool"
+	case frames.joinsThread():
+		return "waiting for another thread"
+	case frames.in("/multiprocessing/process.py") && frames.call().Function == "join":
+		return "waiting for a child"
 	}
 	var text string
 	switch wait := thread.Wait; wait.On {
@@ -339,7 +352,7 @@ func describe(thread *inspect.Thread, withTarget bool) string {
 	default:
 		return strings.TrimSuffix("blocked in "+wait.Call, " in ")
 	}
-	if withTarget && thread.Wait.Target != "" {
+	if withTarget && thread.Wait.Target != "" && !strings.HasPrefix(thread.Wait.Target, "pipe:[") && !strings.HasPrefix(thread.Wait.Target, "socket:[") { // an inode number tells nothing
 		text += " (" + thread.Wait.Call + " on " + thread.Wait.Target + ")"
 	}
 	return text
