@@ -138,6 +138,26 @@ func (c change) iterates(now chain, all []spot) bool {
 	})
 }
 
+// caughtPolling is true of a thread that happens to be awake in the polling loop
+// in which it slept. Among many ranks one always is, and that is no new line of code.
+func (c change) caughtPolling(s spot) bool {
+	was := c.was(s)
+	before, now := stack(was.Frames), stack(s.thread.Frames)
+	if was.Wait.On != inspect.Sleep || len(before) == 0 || len(now) < len(before) || !polls(before[0]) || c.of(s).wakes == 0 || c.busy(s.process) {
+		return false
+	}
+	switch wait := s.thread.Wait; {
+	case wait.On == inspect.Sleep: // it may have dozed off after its stack was read
+		if now.exact() == before.exact() || wait.Left > time.Second {
+			return false
+		}
+	case wait.On != "" && wait.On != inspect.Storage, s.thread.State == inspect.Stopped:
+		return false
+	}
+	now = now[len(now)-len(before):]
+	return now[0].Function == before[0].Function && now[0].Loop == before[0].Loop && slices.Equal(now[1:], before[1:])
+}
+
 // computesSlowly is true of a thread that gets little CPU: the machine is
 // loaded, or it paces itself.
 func (c change) computesSlowly(lead spot) bool {

@@ -130,6 +130,22 @@ func TestPauseThatTheJobHasSurvivedIsNoHangAgain(t *testing.T) {
 	requireBlame(t, j.run(5, blocked(inspect.Lock, frames("elsewhere", 7)), allReduce), snapshot.Hang, 0)
 }
 
+func TestAPollerThatIsCaughtAwakeStillWaits(t *testing.T) {
+	polling := func(state inspect.State, on inspect.Object, line int) act {
+		return func(_ *diagnose.Worker, _ *inspect.Activity, main *inspect.Thread) {
+			main.State, main.Wait, main.Frames = state, inspect.Wait{On: on}, frames("meet", line)
+			main.Frames[0].Loop, main.Frames[0].LoopBody = "while not all_here():", inspect.Waits
+			main.Wakes += 50
+		}
+	}
+	dozes := polling(inspect.Blocked, inspect.Sleep, 14)
+	for _, awake := range []act{polling(inspect.Running, "", 13), polling(inspect.Blocked, inspect.Sleep, 13), polling(inspect.Blocked, inspect.Storage, 13)} {
+		j := newJob(ranks(4))
+		j.run(6, asleep, dozes)
+		requireBlame(t, j.run(3, asleep, awake, dozes), snapshot.Hang, 0)
+	}
+}
+
 func TestSlowStorageIsAStallForLong(t *testing.T) {
 	j, syncing := newJob(ranks(2)), blocked(inspect.Storage, frames("save", 7))
 	f := j.run(100, syncing, allReduce)

@@ -86,7 +86,7 @@ func (r *round) judgeSilence() *Finding {
 
 	// The majority may wait by means that are unknown here, such as a file.
 	odd, rest := oddOnes(live, byPlace, byWait)
-	if odd == nil || !rest.every((*track).mayWait) || !r.past(since, morePatience) {
+	if odd == nil || !rest.every((*track).mayWait) || !r.past(since, somePatience) {
 		return nil
 	}
 	kind, napping := snapshot.Stall, odd.any(func(t *track) bool { return r.napping(t, since) })

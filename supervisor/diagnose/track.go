@@ -86,6 +86,21 @@ func (t *track) take(now time.Time, w Worker) {
 	if w.Observation.CPU != t.change.before.Observation.CPU {
 		t.sampled = now
 	}
+	if lead := t.chain.lead(); t.change.caughtPolling(lead) {
+		t.putBackToSleep(lead, t.change.was(lead))
+	}
+}
+
+// putBackToSleep shows a thread as it was in the round before, with its counters of now.
+func (t *track) putBackToSleep(s spot, was inspect.Thread) {
+	o := t.Observation
+	o.Processes = slices.Clone(o.Processes)
+	process := &o.Processes[slices.IndexFunc(o.Processes, func(p inspect.Activity) bool { return p.PID == s.process.PID })]
+	process.Threads = slices.Clone(process.Threads)
+	thread := &process.Threads[slices.IndexFunc(process.Threads, func(other inspect.Thread) bool { return other.ID == was.ID })]
+	thread.State, thread.Wait, thread.Frames = was.State, was.Wait, was.Frames
+	t.threads = spots(o)
+	t.chain = follow(t.threads)
 }
 
 func (t *track) settle(now time.Time) {
