@@ -134,7 +134,7 @@ func TestAPollerThatIsCaughtAwakeStillWaits(t *testing.T) {
 	polling := func(state inspect.State, on inspect.Object, line int) act {
 		return func(_ *diagnose.Worker, _ *inspect.Activity, main *inspect.Thread) {
 			main.State, main.Wait, main.Frames = state, inspect.Wait{On: on}, frames("meet", line)
-			main.Frames[0].Loop, main.Frames[0].LoopBody = "while not all_here():", inspect.Waits
+			main.Frames[0].Source, main.Frames[0].Loop, main.Frames[0].LoopBody = "time.sleep(0.02)", "while not all_here():", inspect.Waits
 			main.Wakes += 50
 		}
 	}
@@ -144,6 +144,17 @@ func TestAPollerThatIsCaughtAwakeStillWaits(t *testing.T) {
 		j.run(6, asleep, dozes)
 		requireBlame(t, j.run(3, asleep, awake, dozes), snapshot.Hang, 0)
 	}
+}
+
+func TestARankThatIsLockedInAfterTheOthersHaveLeft(t *testing.T) {
+	left := func(w *diagnose.Worker, _ *inspect.Activity, _ *inspect.Thread) { w.Exited = true }
+	j, locked := newJob(ranks(3)), blocked(inspect.Lock, frames("main", 38))
+	requireBlame(t, j.run(8, locked, left), snapshot.Stall, 0)
+	f := j.run(25, locked, left)
+	requireBlame(t, f, snapshot.Hang, 0)
+	require.Equal(t, []string{"rank 0 (lab1) has been in main, train.py:38, for 32s, waiting for a lock.", "ranks 1-2 have exited."}, f.Summary)
+
+	require.Nil(t, newJob(ranks(3)).run(60, blocked(inspect.Network, frames("upload", 50)), left))
 }
 
 func TestSlowStorageIsAStallForLong(t *testing.T) {

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"ranktop/procs/inspect"
 	"ranktop/supervisor/snapshot"
@@ -84,6 +85,10 @@ func (r *round) judgeSilence() *Finding {
 		return r.blame(snapshot.Hang, since, nil, live)
 	}
 
+	if gone := r.all.where(is(exited)); len(gone) >= len(live) && live.every(sharesRole(gone)) && live.every((*track).lockedIn) {
+		return r.judgeLeftBehind(since, live, gone)
+	}
+
 	// The majority may wait by means that are unknown here, such as a file.
 	odd, rest := oddOnes(live, byPlace, byWait)
 	if odd == nil || !rest.every((*track).mayWait) || !r.past(since, somePatience) {
@@ -94,6 +99,18 @@ func (r *round) judgeSilence() *Finding {
 		kind = snapshot.Hang
 	}
 	return r.blame(kind, since, odd, rest)
+}
+
+// judgeLeftBehind judges ranks that do not follow the others out, as when a framework
+// deadlocks in its teardown. Native code may yet wake them, so they get time.
+func (r *round) judgeLeftBehind(since time.Time, live, gone group) *Finding {
+	kind := snapshot.Stall
+	if r.past(since, longPatience) {
+		kind = snapshot.Hang
+	}
+	f := r.blame(kind, since, live, nil)
+	f.say("%s %s exited.", r.roles.Label(gone.ids()...), plural(gone, "has", "have"))
+	return r.after(somePatience, f)
 }
 
 // mayWait is true of a worker that waits for something outside itself.
@@ -113,12 +130,15 @@ func (t *track) mayWait() bool {
 	return false
 }
 
-// deadlocked is true if the worker waits for a lock, and so do all of its
+// deadlocked is true of a worker that is locked in, by a lock that only its own threads release.
+func (t *track) deadlocked() bool { return t.lockedIn() && t.chain.lead().stack().locking() }
+
+// lockedIn is true if the worker waits for a lock, and so do all of its known
 // threads that could release it.
-func (t *track) deadlocked() bool {
+func (t *track) lockedIn() bool {
 	forever := func(s spot) bool { return s.thread.Wait.On == inspect.Lock && !s.thread.Wait.Timed }
 	lead := t.chain.lead()
-	return forever(lead) && lead.stack().locking() && !slices.ContainsFunc(t.threads, func(s spot) bool {
+	return forever(lead) && !slices.ContainsFunc(t.threads, func(s spot) bool {
 		matters := s.process == lead.process && !s.stack().housekeeping() || s.stack().hasUser()
 		return matters && !forever(s) && !slices.Contains(t.chain, s)
 	})
