@@ -54,7 +54,7 @@ func awaitTrainer(t *testing.T, pid int, check func(*assert.CollectT, Goroutine)
 }
 
 func TestEachWaitIsFoundAtItsLine(t *testing.T) {
-	source, err := os.ReadFile("testdata/subject/main.go")
+	source, err := os.ReadFile(need.Testdata("golang", "subject.go"))
 	require.NoError(t, err)
 	lines := strings.Split(string(source), "\n")
 	for name, flags := range map[string][]string{

@@ -27,7 +27,7 @@ func meet(fault string) {
 	case "sleeps":
 		time.Sleep(time.Hour) // sleeps
 	case "asks":
-		fmt.Scanln() // asks
+		_, _ = fmt.Scanln() // asks
 	case "naps":
 		for !enough() {
 			time.Sleep(100 * time.Millisecond) // naps
@@ -49,7 +49,6 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer g.Close()
 	for step := range 2 {
 		if step == 1 && g.Rank() == 1 {
 			meet(os.Args[1])

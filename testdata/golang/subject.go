@@ -59,19 +59,19 @@ func main() {
 		lock.Lock()
 		lock.Lock() // mutex
 	case "input":
-		os.Stdin.Read(make([]byte, 1)) // input
+		_, _ = os.Stdin.Read(make([]byte, 1)) // input
 	case "pipe":
 		r, w, _ := os.Pipe()
 		defer w.Close()
-		r.Read(make([]byte, 1)) // pipe
+		_, _ = r.Read(make([]byte, 1)) // pipe
 	case "network":
 		listener, _ := net.Listen("tcp", "127.0.0.1:0")
-		listener.Accept() // network
+		_, _ = listener.Accept() // network
 	case "collective":
-		go group.InProcess{Workers: 2}.Run(ctx, alone)
+		go group.InProcess{Workers: 2}.Run(ctx, alone) //nolint:errcheck // it never returns
 		nap()
 	case "compute":
-		go group.InProcess{Workers: 1}.Run(ctx, func(ctx context.Context, g *group.Group) error {
+		go group.InProcess{Workers: 1}.Run(ctx, func(ctx context.Context, g *group.Group) error { //nolint:errcheck // it never returns
 			_, err := iterate.Loop[int]{Iterations: 1, Limit: iterate.Limit{Hard: time.Hour}, Step: limited}.Run(ctx, g)
 			return err
 		})
