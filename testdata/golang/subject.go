@@ -26,6 +26,7 @@ func nap() {
 func descend(depth int) {
 	if depth == 0 {
 		nap()
+		return
 	}
 	descend(depth - 1)
 }
