@@ -157,7 +157,7 @@ func (s *Sampler) identify(m *member) {
 	w.interpreter, err = python.Open(m.PID)
 	a.Python, a.Denied = err == nil, denial(err)
 	if w.program, a.Go = nil, false; !a.Python && a.Denied == "" {
-		w.program = unlessSlow(func() *golang.Program { return golang.Open(m.PID) })
+		w.program = unlessSlow(func() *golang.Program { return golang.Open(m.PID, addressSpace(m.PID)) })
 	}
 	if (a.Python || w.program != nil) && !m.stat.forked {
 		clear(s.sources) // the user may have edited the code before a restart

@@ -272,12 +272,7 @@ func (r waitReader) timespec(address uint64) time.Duration {
 
 // memory returns as much of the range as can be read.
 func (r waitReader) memory(address, size uint64) []byte {
-	if address == 0 || size == 0 {
-		return nil
-	}
 	data := make([]byte, size)
-	local := []unix.Iovec{{Base: &data[0]}}
-	local[0].SetLen(len(data))
-	n, _ := unix.ProcessVMReadv(r.pid, local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
-	return data[:max(0, n)]
+	n, _ := addressSpace(r.pid).ReadAt(data, int64(address))
+	return data[:n]
 }

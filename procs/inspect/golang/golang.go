@@ -1,8 +1,8 @@
 // Package golang reads from its memory where a worker on ranktop's Go library
 // is, without stopping it. The binary may be stripped.
 //
-// The layouts are those of Go 1.26 on amd64 and arm64. All that is read is
-// checked, so another layout gives no stack rather than a wrong one.
+// The layouts are those of Go 1.26 on amd64 and arm64. Tables, goroutines and
+// stacks are checked, so that another layout gives no stack rather than a wrong one.
 package golang
 
 import (
@@ -22,7 +22,7 @@ const libraryModule = "ranktop"
 // Program is the Go program in one process. It holds nothing that needs
 // closing, and is for one goroutine at a time.
 type Program struct {
-	proc       string // its folder under /proc
+	memory     memory
 	mainModule string
 	standard   string // the folder of Go's own library; known from the runtime's frames
 	tables     moduleData
@@ -33,9 +33,9 @@ type Program struct {
 
 // Open returns nil for any other program, and for one that cannot be read.
 // Other Go programs are helpers, such as a metrics uploader, and hold no line of the user's.
-func Open(pid int) *Program {
-	p := &Program{proc: "/proc/" + strconv.Itoa(pid), calls: map[uint64][]Frame{}}
-	exe, err := os.Open(p.proc + "/exe")
+func Open(pid int, addressSpace io.ReaderAt) *Program {
+	proc := "/proc/" + strconv.Itoa(pid)
+	exe, err := os.Open(proc + "/exe")
 	if err != nil {
 		return nil
 	}
@@ -52,39 +52,23 @@ func Open(pid int) *Program {
 	if err != nil || !slices.ContainsFunc(append(build.Deps, &build.Main), func(m *debug.Module) bool { return m.Path == libraryModule }) {
 		return nil
 	}
-	mem, err := os.Open(p.proc + "/mem")
-	if err != nil {
-		return nil
-	}
-	defer mem.Close()
-	p.mainModule = build.Main.Path
-	if !p.readTables(memory{mem}, section.Addr+p.entry()-file.Entry) {
+	p := &Program{memory: memory{addressSpace}, mainModule: build.Main.Path, calls: map[uint64][]Frame{}}
+	if !p.readTables(section.Addr + entry(proc) - file.Entry) {
 		return nil
 	}
 	return p
 }
 
 // entry returns where the program was entered, which shows how far a position-independent one has been moved.
-func (p *Program) entry() uint64 {
+func entry(proc string) uint64 {
 	const atEntry = 9
-	vector, _ := os.ReadFile(p.proc + "/auxv")
+	vector, _ := os.ReadFile(proc + "/auxv")
 	for ; len(vector) >= 16; vector = vector[16:] {
 		if binary.LittleEndian.Uint64(vector) == atEntry {
 			return binary.LittleEndian.Uint64(vector[8:])
 		}
 	}
 	return 0
-}
-
-// Trainer returns the goroutine that trains: one that is in a collective, or
-// else in iterate.Compute's work, or else the main one.
-func (p *Program) Trainer() (Goroutine, bool) {
-	mem, err := os.Open(p.proc + "/mem")
-	if err != nil {
-		return Goroutine{}, false
-	}
-	defer mem.Close()
-	return p.trainer(memory{mem})
 }
 
 // memory is another process's address space. What is not mapped reads as zeros.

@@ -42,10 +42,17 @@ func start(t *testing.T, program string, args ...string) (pid int) {
 	return cmd.Process.Pid
 }
 
+func open(t testing.TB, pid int) *Program {
+	mem, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = mem.Close() })
+	return Open(pid, mem)
+}
+
 // awaitTrainer opens anew each time, since a position-independent program is unreadable until it is loaded.
 func awaitTrainer(t *testing.T, pid int, check func(*assert.CollectT, Goroutine)) {
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		p := Open(pid)
+		p := open(t, pid)
 		require.NotNil(c, p)
 		g, ok := p.Trainer()
 		require.True(c, ok)
@@ -104,8 +111,8 @@ func TestEachWaitIsFoundAtItsLine(t *testing.T) {
 
 func TestOtherProgramsAreLeftAlone(t *testing.T) {
 	helper := buildAsAUser(t, []byte("package main\nimport \"os\"\nfunc main() { os.Stdin.Read(make([]byte, 1)) }"))
-	assert.Nil(t, Open(start(t, helper)))
-	assert.Nil(t, Open(start(t, "cat")))
+	assert.Nil(t, open(t, start(t, helper)))
+	assert.Nil(t, open(t, start(t, "cat")))
 }
 
 // damaged is memory of which one read in so many has other bytes.
@@ -126,17 +133,14 @@ func (d *damaged) ReadAt(data []byte, address int64) (int, error) {
 }
 
 func FuzzTrainer(f *testing.F) {
-	self := Open(os.Getpid())
+	self := open(f, os.Getpid())
 	require.NotNil(f, self)
-	mem, err := os.Open("/proc/self/mem")
-	require.NoError(f, err)
-	f.Cleanup(func() { _ = mem.Close() })
 	f.Add(uint16(1000), []byte{})
 	f.Add(uint16(6), []byte{0xff, 0xff, 0xff, 0xff, 1})
 	f.Fuzz(func(t *testing.T, every uint16, bytes []byte) {
-		p, m := Program{calls: map[uint64][]Frame{}}, memory{&damaged{ReaderAt: mem, every: 1 + int(every), bytes: bytes}}
-		p.tables, p.quantum = self.tables, self.quantum
-		g, _ := p.trainer(m)
+		p := Program{tables: self.tables, quantum: self.quantum, calls: map[uint64][]Frame{}}
+		p.memory = memory{&damaged{ReaderAt: self.memory, every: 1 + int(every), bytes: bytes}}
+		g, _ := p.Trainer()
 		require.Less(t, len(g.Frames), 2*mostFrames)
 	})
 }

@@ -59,16 +59,18 @@ const (
 // threadOffset is that of procid in runtime.m.
 const threadOffset = 64
 
-func (p *Program) trainer(m memory) (Goroutine, bool) {
+// Trainer returns the goroutine that trains: one that is in a collective, or
+// else in iterate.Compute's work, or else the main one.
+func (p *Program) Trainer() (Goroutine, bool) {
 	if p.list == 0 {
-		if p.list = p.findList(m); p.list == 0 {
+		if p.list = p.findList(); p.list == 0 {
 			return Goroutine{}, false
 		}
 	}
-	all := read[slice](m, p.list)
-	chosen, ok := p.goroutine(m, read[uint64](m, all.Data))
+	all := read[slice](p.memory, p.list)
+	chosen, ok := p.goroutine(read[uint64](p.memory, all.Data))
 	for i := uint64(1); i < min(all.Len, mostGoroutines) && chosen.Doing != Collective; i++ {
-		other, _ := p.goroutine(m, read[uint64](m, all.Data+8*i))
+		other, _ := p.goroutine(read[uint64](p.memory, all.Data+8*i))
 		if slices.ContainsFunc(other.Frames, isUser) && (other.Doing == Collective || within(iteratePackage)(other.Frames[len(other.Frames)-1])) {
 			chosen = other
 		}
@@ -78,13 +80,13 @@ func (p *Program) trainer(m memory) (Goroutine, bool) {
 
 // findList finds runtime.allgs without a symbol: it is the variable that is a
 // slice of goroutines, and a goroutine points to itself.
-func (p *Program) findList(m memory) uint64 {
+func (p *Program) findList() uint64 {
 	const searched, mostTries = 1 << 20, 4096 // the linker puts small variables first
 	isGoroutine := func(element uint64) bool {
-		address := read[uint64](m, element)
-		return address != 0 && read[g](m, address).Self == address
+		address := read[uint64](p.memory, element)
+		return address != 0 && read[g](p.memory, address).Self == address
 	}
-	variables := m.bytes(p.tables.BSS, int(min(p.tables.EndBSS-p.tables.BSS, searched)))
+	variables := p.memory.bytes(p.tables.BSS, int(min(p.tables.EndBSS-p.tables.BSS, searched)))
 	word := func(at int) uint64 { return binary.LittleEndian.Uint64(variables[at:]) }
 	for at, tries := 0, 0; at+24 <= len(variables) && tries < mostTries; at += 8 {
 		s := slice{word(at), word(at + 8), word(at + 16)}
@@ -99,8 +101,8 @@ func (p *Program) findList(m memory) uint64 {
 }
 
 // goroutine is false if no goroutine of a known layout is at the address.
-func (p *Program) goroutine(m memory, address uint64) (Goroutine, bool) {
-	state := read[g](m, address)
+func (p *Program) goroutine(address uint64) (Goroutine, bool) {
+	state := read[g](p.memory, address)
 	if address == 0 || state.Self != address {
 		return Goroutine{}, false
 	}
@@ -108,26 +110,26 @@ func (p *Program) goroutine(m memory, address uint64) (Goroutine, bool) {
 	var frames []Frame
 	switch state.Status &^ scanned {
 	case inSyscall:
-		frames = p.unwind(m, state, state.CallPC, state.CallBP)
-		found.Doing, found.Thread = Calling, int(read[uint32](m, state.M+threadOffset))
+		frames = p.unwind(state, state.CallPC, state.CallBP)
+		found.Doing, found.Thread = Calling, int(read[uint32](p.memory, state.M+threadOffset))
 	case waiting:
-		frames = p.unwind(m, state, state.PC, state.BP)
+		frames = p.unwind(state, state.PC, state.BP)
 		found.Doing = waitIn(frames)
 	default:
 		return Goroutine{}, true
 	}
 	if frames == nil { // it has moved on meanwhile, or else the layout is unknown
-		return Goroutine{}, read[g](m, address) != state
+		return Goroutine{}, read[g](p.memory, address) != state
 	}
 	found.Frames = slices.DeleteFunc(frames, hidden)
 	return found, true
 }
 
 // unwind follows the frame pointers. It returns nil unless they lead to where every goroutine starts.
-func (p *Program) unwind(m memory, state g, pc, pointer uint64) []Frame {
+func (p *Program) unwind(state g, pc, pointer uint64) []Frame {
 	var frames []Frame
 	for len(frames) < mostFrames {
-		calls := p.callsBefore(m, pc)
+		calls := p.callsBefore(pc)
 		if calls == nil {
 			return nil
 		}
@@ -140,7 +142,7 @@ func (p *Program) unwind(m memory, state g, pc, pointer uint64) []Frame {
 		if pointer < state.Low || pointer >= state.High {
 			return nil
 		}
-		record := read[struct{ Caller, Return uint64 }](m, pointer)
+		record := read[struct{ Caller, Return uint64 }](p.memory, pointer)
 		frames, pointer, pc = append(frames, calls...), record.Caller, record.Return
 	}
 	for i, f := range frames {
