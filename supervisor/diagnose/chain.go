@@ -87,8 +87,8 @@ func (s spot) awaited(all []spot) func(spot) bool {
 			runsFuture := other.stack().bareEventLoop() && frames.in("/concurrent/futures/")
 			return threads && (other.stack().hasUser() || runsFuture || native && !other.parked())
 		}
-		// The idle members of a pool run none of the user's code.
 		asked := on == inspect.Child && (s.thread.Wait.Child == 0 || s.thread.Wait.Child == other.process.PID)
+		// The idle members of a pool run none of the user's code.
 		idle := other.process.Python && !other.stack().hasUser() && !asked && other.thread.State != inspect.Stopped
 		return children && slices.Contains(parents, other.process.Parent) && other.main() && !idle
 	}

@@ -171,27 +171,22 @@ func (r *round) judgeIdle(culprits, waiters group, othersWork bool) *Finding {
 	return r.blame(kind, since, culprits, waiters)
 }
 
-// lateNews is how long the end of a sleep may take to show.
-const lateNews = 2 * time.Second
+// endsSoon is true of a sleep that is not over, and will be before the wait has grown long.
+func (r *round) endsSoon(t *track, sleepEnds, since time.Time) bool {
+	const lateNews = 2 * time.Second
+	return !t.rhythm.accused && !r.past(sleepEnds, lateNews) && sleepEnds.Sub(since) <= longPatience+lateNews
+}
 
 // onErrand is true of a worker with a thread or child that is soon done sleeping.
-func (r *round) onErrand(t *track, since time.Time) bool {
-	return !t.rhythm.accused && !r.past(t.errandEnds, lateNews) && t.errandEnds.Sub(since) <= longPatience+lateNews
-}
+func (r *round) onErrand(t *track, since time.Time) bool { return r.endsSoon(t, t.errandEnds, since) }
 
 // napping is true of a worker in a sleep that ends soon. One sleep after another
 // may be a loop without end, and gets less time.
 func (r *round) napping(t *track, since time.Time) bool {
-	if t.chain != nil && t.chain.lead().awaitsHelpers() && r.onErrand(t, since) {
+	if r.onErrand(t, since) && t.chain != nil && t.chain.lead().awaitsHelpers() {
 		return true
 	}
-	if t.rhythm.accused || r.past(t.sleepEnds, lateNews) {
-		return false
-	}
-	if t.naps <= 1 {
-		return t.sleepEnds.Sub(since) <= longPatience+lateNews
-	}
-	return t.sleepEnds.Sub(since) < morePatience && !r.past(since, somePatience)
+	return r.endsSoon(t, t.sleepEnds, since) && (t.naps <= 1 || t.sleepEnds.Sub(since) < morePatience && !r.past(since, somePatience))
 }
 
 // mayMoveUnseen allows for MPI, whose ranks exchange through shared memory

@@ -195,8 +195,9 @@ func (t *track) noteWork(now time.Time) {
 		}
 	}
 	for _, s := range t.threads {
-		if s != lead && s.sleepsOnce() && t.change.of(s).wakes > 0 && s.thread.Wait.Left <= longPatience {
-			t.errandEnds = slices.MaxFunc([]time.Time{t.errandEnds, now.Add(s.thread.Wait.Left)}, time.Time.Compare)
+		left := s.thread.Wait.Left
+		if s != lead && s.sleepsOnce() && t.change.of(s).wakes > 0 && left <= longPatience && now.Add(left).After(t.errandEnds) {
+			t.errandEnds = now.Add(left)
 		}
 	}
 	if t.change.stepped() || grown.written > 0 && t.LastLine != t.change.before.LastLine {
