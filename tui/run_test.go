@@ -217,6 +217,28 @@ func TestTypingIntoPdb(t *testing.T) {
 	require.Empty(t, j.output())
 }
 
+const notesResizes = `import signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGWINCH})
+print("ready")
+for line in sys.stdin:
+    print(line.strip(), "resized" if signal.sigtimedwait({signal.SIGWINCH}, 0) else "same")
+`
+
+func TestAWorkerIsToldOfItsSizeOnlyWhenThatChanges(t *testing.T) {
+	t.Parallel()
+	python := need.Python(t, "ml")
+	j := prepare(t, 100, notesResizes)
+	j.enter("ranktop run --detach --name job " + python + " worker && ranktop console job --rank 0")
+	j.sees("Keys go to rank 0", "^ready")
+	j.press("one", "Enter", "two", "Enter")
+	j.sees("^two same")
+	j.resize(91, 23)
+	eventually(t, "the new size reaches the worker", func() bool {
+		j.press("three", "Enter")
+		return strings.Contains(j.h.OK("logs", "job").Stdout, "three resized")
+	})
+}
+
 func TestTypingIntoAWorkerOnPipesIsEchoed(t *testing.T) {
 	t.Parallel()
 	j := prepare(t, 100, `echo ready; read line; echo "got <$line>"; read line`)

@@ -29,9 +29,13 @@ func (a *agent) input(in wire.Input) {
 	}
 	if raw, err := stdin.SyscallConn(); err == nil && w.terminal && in.Rows > 0 {
 		_ = raw.Control(func(fd uintptr) {
-			_ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(in.Rows), Col: uint16(in.Columns)})
+			// Python's readline misses a Ctrl-C that comes while another signal has it awake.
+			size := unix.Winsize{Row: uint16(in.Rows), Col: uint16(in.Columns)}
+			if was, err := unix.IoctlGetWinsize(int(fd), unix.TIOCGWINSZ); err != nil || *was != size {
+				_ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &size)
+				a.kin.Signal(syscall.SIGWINCH, -w.pid)
+			}
 		})
-		a.kin.Signal(syscall.SIGWINCH, -w.pid)
 	}
 	_ = stdin.SetWriteDeadline(time.Now().Add(inputPatience))
 	for i, keys := range bytes.Split(in.Data, []byte{interruptKey}) {
